@@ -1,0 +1,92 @@
+"""A raw peer of a broker, which speaks the protocol as well or as badly as a test likes."""
+
+from __future__ import annotations
+
+import configparser
+import time
+from pathlib import Path
+from typing import Any
+
+import msgpack
+import zmq
+
+Message = dict[str, Any]  # a header, with its second frame, if any, under "payload"
+
+
+def read_credentials(path: Path) -> configparser.ConfigParser:
+    credentials = configparser.ConfigParser(interpolation=None)
+    credentials.read_string(path.read_text())
+    return credentials
+
+
+class Peer:
+    """One connection to the credentials' first broker. It answers pings only while it receives."""
+
+    def __init__(self, credentials: Path) -> None:
+        keys = read_credentials(credentials)
+        self.socket = zmq.Context.instance().socket(zmq.DEALER)
+        self.socket.linger = self.socket.sndhwm = self.socket.rcvhwm = 0
+        self.socket.reconnect_ivl = 2**30  # never, yet unread messages outlive the connection
+        self.socket.curve_publickey = bytes.fromhex(keys["Credentials"]["public_key"])
+        self.socket.curve_secretkey = bytes.fromhex(keys["Credentials"]["secret_key"])
+        self.socket.curve_serverkey = bytes.fromhex(keys["Broker 1"]["public_key"])
+        self._ends = self.socket.get_monitor_socket(zmq.EVENT_DISCONNECTED)
+        self.socket.connect(keys["Broker 1"]["endpoint"])
+
+    def __enter__(self) -> Peer:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if not self.socket.closed:
+            self.socket.disable_monitor()
+            self._ends.close(0)
+            self.socket.close()
+
+    def send_frames(self, *frames: bytes) -> None:
+        self.socket.send_multipart(frames)
+
+    def send(self, type_: str, payload: bytes = b"", **fields: object) -> None:
+        self.send_frames(msgpack.packb({"type": type_, **fields}), *([payload] if payload else []))
+
+    def poll(self, seconds: float) -> Message | None:
+        """The next message within that time, other than a ping."""
+        deadline = time.monotonic() + seconds
+        while self.socket.poll(max(0, round((deadline - time.monotonic()) * 1000))):
+            header, *payload = self.socket.recv_multipart()
+            message: Message = msgpack.unpackb(header)
+            if payload:
+                message["payload"] = payload[0]
+            if message["type"] != "ping":
+                return message
+            self.send("pong")
+        return None
+
+    def receive(self, type_: str | None = None) -> Message:
+        """The next message, or the next of that type."""
+        deadline = time.monotonic() + 30
+        while message := self.poll(deadline - time.monotonic()):
+            if type_ in (None, message["type"]):
+                return message
+        raise TimeoutError(f"the broker sent no {type_ or 'message'}")
+
+    def ask(self, type_: str, payload: bytes = b"", **fields: object) -> Message:
+        self.send(type_, payload, **fields)
+        return self.receive()
+
+    def greet(self, role: str = "client", **fields: object) -> Peer:
+        """A worker gives `server`, and `ready` to be sent requests."""
+        answer = self.ask("hello", b"", version=1, role=role, **fields)
+        assert answer["type"] == "welcome", answer
+        return self
+
+    def reply(self, request: Message, data: bytes) -> None:
+        """As a worker, answers in one chunk."""
+        ids = {"id": request["id"], "caller": request["caller"]}
+        self.send("reply", data, status="ok", size=len(data), **ids)
+
+    def is_cut_off(self, seconds: float = 30) -> bool:
+        """Whether the TCP connection has ended, or ends within that time."""
+        return bool(self._ends.poll(round(seconds * 1000)))
