@@ -1,0 +1,97 @@
+#include "client/cli/answer.h"
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+
+/* query_format spells a query for burp, and trusts its parts. These come from the user. */
+static char *spell(const query_t *query)
+{
+    bytes_t client = query->client, path = query->path;
+    if (query->kind <= QUERY_CLIENT)
+        return must_format("c:%.*s", BYTES_ARGS(client));
+    if (query->kind == QUERY_LOG)
+        return must_format("c:%.*s:b:%" PRIu32 ":l:%.*s", BYTES_ARGS(client), query->backup,
+                           BYTES_ARGS(query->log));
+    if (query->kind == QUERY_DIRECTORY) /* a final newline would be dropped, but for the slash */
+        return must_format("c:%.*s:b:%" PRIu32 ":p:%.*s%s", BYTES_ARGS(client), query->backup,
+                           BYTES_ARGS(path), bytes_hold(path, '\n') ? "/" : "");
+    return must_format("c:%.*s:b:%" PRIu32 "%s", BYTES_ARGS(client), query->backup,
+                       query->kind == QUERY_FILES ? ":p:*" : "");
+}
+
+static bool check_parts(const query_t *query, problem_t *problem)
+{
+    bytes_t client = query->client;
+    if (query->kind != QUERY_CLIENTS && client.size == 0)
+        return FAIL(problem, "a client's name cannot be empty");
+    if (bytes_hold(client, ':') || bytes_hold(client, '\n'))
+        return FAIL(problem, "burp cannot be asked about \"%.*s\": the name holds a %s",
+                    BYTES_ARGS(client), bytes_hold(client, ':') ? "colon" : "newline");
+    if (bytes_hold(query->log, '\n'))
+        return FAIL(problem, "a log's name cannot hold a newline");
+    return !bytes_start_with(query->path, "*") ||
+           FAIL(problem, "burp has no patterns: a path starts with / or with a drive, such as C:");
+}
+
+static void expect(answer_t *answer, uint64_t id)
+{
+    must(id ? answer : NULL); /* 0 means no memory */
+}
+
+void answer_ask(answer_t *answer, burpmq_t *mq, const query_t *query)
+{
+    char *text = spell(query);
+    answer_clear(answer);
+    problem_t *problem = &answer->failure.problem;
+    if (check_parts(query, problem) && query_parse(&(query_t){0}, bytes_of(text), problem))
+        expect(answer, burpmq_submit_query(mq, text, answer));
+    else
+        answer->failure.status = BURPMQ_BAD_QUERY;
+    free(text);
+}
+
+void answer_ask_servers(answer_t *answer, burpmq_t *mq)
+{
+    answer_clear(answer);
+    expect(answer, burpmq_submit_servers(mq, answer));
+}
+
+void answers_wait(burpmq_t *mq)
+{
+    for (burpmq_reply_t *reply; (reply = burpmq_receive(mq, -1));) {
+        answer_t *answer = burpmq_reply_tag(reply);
+        answer->reply = reply;
+        answer->failure.status = burpmq_reply_status(reply);
+        problem_set(&answer->failure.problem, "%s", burpmq_reply_message(reply));
+        if (answer->failure.status != BURPMQ_OK)
+            continue;
+        answer->json = json_parse((bytes_t){burpmq_reply_data(reply), burpmq_reply_size(reply)});
+        if (!answer->json)
+            answer->failure = (failure_t){BURPMQ_BURP_ERROR, {"the reply is not JSON"}};
+    }
+}
+
+bool answer_get(answer_t *answer, burpmq_t *mq, const query_t *query)
+{
+    answer_ask(answer, mq, query);
+    answers_wait(mq);
+    return answer->json != NULL;
+}
+
+void answer_clear(answer_t *answer)
+{
+    json_destroy(&answer->json);
+    burpmq_reply_destroy(&answer->reply);
+    *answer = (answer_t){0};
+}
+
+const json_t *answer_client(const answer_t *answer)
+{
+    return json_first(json_get(answer->json, "clients"));
+}
+
+const json_t *answer_backup(const answer_t *answer)
+{
+    return json_first(json_get(answer_client(answer), "backups"));
+}

@@ -1,0 +1,29 @@
+/* Questions to a broker, and their replies parsed. Ask any number, then wait once for all. */
+#pragma once
+
+#include "base/json.h"
+#include "client/cli/output.h"
+#include "proto/query.h"
+
+/* Start from {0}. */
+typedef struct {
+    json_t *json;      /* NULL after a failure */
+    failure_t failure; /* its status is BURPMQ_OK after a success */
+    burpmq_reply_t *reply;
+} answer_t;
+
+/* Each clears *answer, which must then stay where it is until answers_wait has returned.
+ * A query whose parts would read as another query fails with bad_query. */
+void answer_ask(answer_t *answer, burpmq_t *mq, const query_t *query);
+void answer_ask_servers(answer_t *answer, burpmq_t *mq);
+
+void answers_wait(burpmq_t *mq);
+
+/* Asks and waits. Returns whether it succeeded. */
+MUST_CHECK bool answer_get(answer_t *answer, burpmq_t *mq, const query_t *query);
+
+void answer_clear(answer_t *answer);
+
+/* The first client in burp's reply, and that client's first backup, or NULL. */
+const json_t *answer_client(const answer_t *answer);
+const json_t *answer_backup(const answer_t *answer);

@@ -1,0 +1,26 @@
+/* What burp's replies say about a backup. */
+#pragma once
+
+#include "client/cli/answer.h"
+
+bool backup_is_finished(const json_t *backup);
+
+/* The client's newest finished backup, or NULL. */
+const json_t *backup_latest(const json_t *client);
+
+/* Sets query->backup from what the user typed: a number, or "latest", which costs a query about
+ * query->client. A failure is left in *answer. */
+MUST_CHECK bool backup_choose(answer_t *answer, burpmq_t *mq, query_t *query, const char *word);
+
+/* The log that came with the backup, with each line whole and ended by a newline, or NULL. */
+MUST_CHECK char *backup_log(const json_t *backup, const char *name);
+
+/* Each is -1 where it is unknown. */
+typedef struct {
+    int64_t files;
+    int64_t bytes;
+    int64_t seconds;
+} backup_stats_t;
+
+/* From the backup_stats that came with the backup, which may be NULL. */
+backup_stats_t backup_stats(const json_t *backup);

@@ -1,0 +1,242 @@
+/* burpmq key add, revoke and list. They work on state_dir, and need no running broker. */
+#include <libgen.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "client/cli/command.h"
+#include "client/cli/grid.h"
+#include "client/cli/setup.h"
+#include "conf/state_dir.h"
+
+static exit_code_t give_up(exit_code_t code, const problem_t *problem)
+{
+    output_note("%s", problem->text);
+    return code;
+}
+
+static bool read_grant(const options_t *options, grant_t *grant, problem_t *problem)
+{
+    const char *name = options->words[0], *role = options->value[OPTION_ROLE];
+    if (!value_name(bytes_of(name), problem))
+        return FAIL(problem, "a key's name %s", problem->text);
+    snprintf(grant->name, sizeof grant->name, "%s", name);
+    if (!role)
+        return FAIL(problem, "key add needs --role client, worker or admin");
+    if (!role_parse(role, &grant->role, problem))
+        return FAIL(problem, "--role %s", problem->text);
+    grant->servers = options->value[OPTION_SERVER] ? options->value[OPTION_SERVER] : "";
+    return strlen(grant->servers) <= INI_VALUE_MAX ||
+           FAIL(problem, "the names after --server come to more than %d bytes", INI_VALUE_MAX);
+}
+
+static bool check_endpoints(const char *endpoints, problem_t *problem)
+{
+    size_t count = 0;
+    for (bytes_t rest = bytes_of(endpoints); rest.size; bytes_take_item(&rest))
+        count++;
+    return count <= BROKERS_MAX ||
+           FAIL(problem, "--endpoint is given %zu times, and the limit is %d", count, BROKERS_MAX);
+}
+
+static bool read_owner(const char *name, owner_t *owner, problem_t *problem)
+{
+    const struct passwd *user = getpwnam(name);
+    if (!user)
+        return FAIL(problem, "--owner: no user is named \"%s\"", name);
+    bool root = geteuid() == 0;
+    *owner = (owner_t){user->pw_uid, root ? user->pw_gid : (gid_t)-1};
+    return root || user->pw_uid == geteuid() ||
+           FAIL(problem, "--owner: only root can give a file to %s. Use sudo", name);
+}
+
+static bool check_unused(const char *path, problem_t *problem)
+{
+    return lstat(path, &(struct stat){0}) != 0 ||
+           FAIL(problem, "%s exists. Remove it, or name another file with --out", path);
+}
+
+static bool check_out(const char *path, const settings_t *settings, problem_t *problem)
+{
+    if (!path)
+        return FAIL(problem, "key add needs --out FILE, for the credentials");
+    char *copy = must_copy(bytes_of(path));
+    const char *directory = dirname(copy);
+    /* state_dir may be about to be made. */
+    bool writable =
+        strcmp(directory, settings->broker.state_dir) == 0 || access(directory, W_OK | X_OK) == 0;
+    if (!writable)
+        file_explain(problem, "write", path);
+    free(copy);
+    return writable && check_unused(path, problem);
+}
+
+static bool is_loopback(const char *endpoint)
+{
+    bytes_t text = bytes_of(endpoint);
+    return bytes_start_with(text, "tcp://127.") || bytes_start_with(text, "tcp://localhost:") ||
+           bytes_start_with(text, "tcp://[::1]:");
+}
+
+/* Reads the file back, since the endpoints in it need not be those that were given. */
+static bool announce(const grant_t *grant, const char *path, problem_t *problem)
+{
+    credentials_t credentials;
+    bool done = credentials_load(&credentials, path, problem);
+    if (done) {
+        printf("Added the %s key %s. Its credentials are in ", role_name(grant->role), grant->name);
+        output_text(bytes_of(path));
+        putchar('\n');
+        bool local = true;
+        for (size_t i = 0; i < credentials.broker_count; i++)
+            local &= is_loopback(credentials.brokers[i].endpoint);
+        if (local && output_flush())
+            output_note("%s is loopback, so these credentials work only on this host. For "
+                        "another, set `listen` in [Broker], and give --endpoint or edit the file",
+                        credentials.brokers[0].endpoint);
+    }
+    credentials_wipe(&credentials);
+    return done;
+}
+
+static bool issue(const options_t *options, const settings_t *settings, problem_t *problem)
+{
+    const char *path = options->value[OPTION_OUT], *user = options->value[OPTION_OWNER];
+    const char *endpoints = options->value[OPTION_ENDPOINT];
+    grant_t grant = {0};
+    owner_t owner;
+    if (!read_grant(options, &grant, problem) || !check_endpoints(endpoints, problem) ||
+        (user && !read_owner(user, &owner, problem)) || !check_out(path, settings, problem))
+        return false;
+
+    const char *directory = settings->broker.state_dir;
+    bool is_new = access(directory, F_OK) != 0;
+    state_dir_t *state = state_dir_open(settings, true, problem);
+    if (state && is_new && geteuid() == 0)
+        output_note("made %s for root. If the broker runs as another user, chown -R it", directory);
+
+    /* Once more under the lock: opening a new state_dir makes files. */
+    bool done = state && check_unused(path, problem) &&
+                state_dir_issue(state, grant, endpoints, path, user ? &owner : NULL, problem);
+    state_dir_close(&state);
+    return done && announce(&grant, path, problem);
+}
+
+static exit_code_t add(const options_t *options, burpmq_t *mq)
+{
+    problem_t problem;
+    settings_t *settings = setup_settings(options, &problem);
+    bool done = settings && issue(options, settings, &problem);
+    settings_destroy(&settings);
+    return done ? CODE_DONE : give_up(CODE_BAD_USAGE, &problem);
+}
+
+static exit_code_t give_up_on_state_dir(const settings_t *settings, const problem_t *problem)
+{
+    output_note("%s", problem->text);
+    if (settings)
+        output_note("keys are made by the broker's first start or by `key add`. Name the "
+                    "broker's configuration with -c, and be its user or root");
+    return CODE_BAD_USAGE;
+}
+
+static exit_code_t revoke_key(const options_t *options, burpmq_t *mq)
+{
+    const char *name = options->words[0];
+    problem_t problem;
+    settings_t *settings = setup_settings(options, &problem);
+    state_dir_t *state = settings ? state_dir_open(settings, false, &problem) : NULL;
+    bool known = state && keyring_by_name(state_dir_keyring(state), name);
+    exit_code_t code = CODE_DONE;
+    if (!state)
+        code = give_up_on_state_dir(settings, &problem);
+    else if (state_dir_revoke(state, name, &problem))
+        printf("Revoked the key %s.\n", name);
+    else
+        code = give_up(known ? CODE_BAD_USAGE : CODE_NOT_FOUND, &problem);
+    state_dir_close(&state);
+    settings_destroy(&settings);
+    return code;
+}
+
+static void print_table(const keyring_t *keyring)
+{
+    grid_t *grid = grid_new("NAME,ROLE,SERVERS,PUBLIC KEY");
+    for (size_t i = 0; i < keyring->count; i++) {
+        const grant_t *grant = &keyring->grants[i];
+        grid_add(grid, grant->name);
+        grid_add(grid, role_name(grant->role));
+        grid_add(grid, *grant->servers ? grant->servers : "(all)");
+        grid_add(grid, curve_key_hex(&grant->public_key).text);
+    }
+    grid_print(&grid);
+}
+
+static void print_json(const keyring_t *keyring)
+{
+    fputs("{\"keys\":[", stdout);
+    for (size_t i = 0; i < keyring->count; i++) {
+        const grant_t *grant = &keyring->grants[i];
+        printf("%s{\"name\":\"%s\",\"role\":\"%s\",\"public_key\":\"%s\",\"servers\":%s",
+               i ? "," : "", grant->name, role_name(grant->role),
+               curve_key_hex(&grant->public_key).text, *grant->servers ? "[" : "null");
+        for (bytes_t rest = bytes_of(grant->servers); rest.size;) {
+            output_string(bytes_take_item(&rest));
+            putchar(rest.size ? ',' : ']');
+        }
+        putchar('}');
+    }
+    puts("]}");
+}
+
+static exit_code_t list(const options_t *options, burpmq_t *mq)
+{
+    problem_t problem;
+    settings_t *settings = setup_settings(options, &problem);
+    keyring_t *keyring = settings ? state_dir_read_keyring(settings, &problem) : NULL;
+    exit_code_t code = CODE_DONE;
+    if (!keyring)
+        code = give_up_on_state_dir(settings, &problem);
+    else if (options->value[OPTION_JSON])
+        print_json(keyring);
+    else
+        print_table(keyring);
+    keyring_destroy(&keyring);
+    settings_destroy(&settings);
+    return code;
+}
+
+const command_t command_key_add = {
+    .name = "key add",
+    .arguments = "NAME",
+    .least = 1,
+    .most = 1,
+    .summary = "make a key and write its credentials",
+    .details = "Makes a key in the broker's state_dir and writes its credentials, with mode 0600.\n"
+               "--role and --out are required. A client asks; a worker answers; an admin asks,\n"
+               "and sees who is connected. --server, which may be repeated, limits the key to\n"
+               "those servers. Without --endpoint, the first address in `listen` is written.\n\n"
+               "  burpmq key add web --role client --owner burpui --out /etc/burp/web.creds",
+    .options = WITH(ROLE) | WITH(OUT) | WITH(SERVER) | WITH(ENDPOINT) | WITH(OWNER),
+    .run = add,
+};
+
+const command_t command_key_revoke = {
+    .name = "key revoke",
+    .arguments = "NAME",
+    .least = 1,
+    .most = 1,
+    .summary = "revoke a key, and end its connections",
+    .details = "Removes a key from state_dir. A running broker ends its connections within 2 s.",
+    .run = revoke_key,
+};
+
+const command_t command_key_list = {
+    .name = "key list",
+    .arguments = "",
+    .summary = "list the keys",
+    .details = "Lists the keys in state_dir, with their roles and servers. No secret is shown.",
+    .options = WITH(JSON),
+    .run = list,
+};

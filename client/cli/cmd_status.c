@@ -1,0 +1,121 @@
+/* burpmq status: the broker's view of its servers. burp is not asked. */
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "client/cli/command.h"
+#include "client/cli/fleet.h"
+#include "client/cli/grid.h"
+#include "client/cli/human.h"
+
+/* A child that is warming up after a failure does not make a server any less down. */
+static bool is_down(const json_t *server)
+{
+    return json_integer(server, "children_ready") == 0 &&
+           (json_integer(server, "children_warming") == 0 || *json_text(server, "problem"));
+}
+
+static const char *state_of(const json_t *server)
+{
+    if (is_down(server))
+        return "down";
+    return json_integer(server, "children_ready") ? "up" : "starting";
+}
+
+static void add_server(grid_t *grid, const json_t *server)
+{
+    static const char *const counts[] = {"children_busy", "queued", "requests", "requests_failed",
+                                         "burp_queries"};
+    char *children = must_format("%" PRId64 "/%" PRId64, json_integer(server, "children_ready"),
+                                 json_integer(server, "children_wanted"));
+    grid_add(grid, json_text(server, "name"));
+    grid_add(grid, state_of(server));
+    grid_add(grid, human_count(json_integer(server, "workers")).text);
+    grid_add(grid, children);
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        grid_add(grid, human_count(json_integer(server, counts[i])).text);
+    grid_add(grid, human_size(json_integer(server, "memory_bytes")).text);
+    free(children);
+}
+
+static bool is_wanted(const json_t *server, const char *only)
+{
+    return !only || strcmp(json_text(server, "name"), only) == 0;
+}
+
+static void print_table(const json_t *servers, const char *only)
+{
+    grid_t *grid = grid_new(
+        "SERVER,STATE,>WORKERS,>CHILDREN,>BUSY,>QUEUED,>REQUESTS,>FAILED,>TO BURP,>MEMORY");
+    JSON_FOREACH(server, servers)
+        if (is_wanted(server, only))
+            add_server(grid, server);
+    grid_print(&grid);
+
+    JSON_FOREACH(server, servers) {
+        if (!is_wanted(server, only) || !*json_text(server, "problem"))
+            continue;
+        char *line = must_format("%s: %s", json_text(server, "name"), json_text(server, "problem"));
+        putchar('\n');
+        output_text(bytes_of(line));
+        putchar('\n');
+        free(line);
+    }
+}
+
+/* The broker's JSON, less the servers that were not asked about. */
+static void print_json(const json_t *census, const json_t *servers, const char *only)
+{
+    bytes_t rest = census->span;
+    if (only && json_first(servers)) {
+        size_t start = (size_t)(servers->span.data - rest.data);
+        output_json((bytes_t){rest.data, start + 1});
+        JSON_FOREACH(server, servers)
+            if (is_wanted(server, only))
+                output_json(server->span);
+        rest = bytes_after(rest, start + servers->span.size - 1);
+    }
+    output_json(rest);
+    putchar('\n');
+}
+
+static exit_code_t report(const options_t *options, const json_t *census)
+{
+    const char *only = options->value[OPTION_SERVER];
+    const json_t *servers = json_get(census, "servers");
+    if (options->value[OPTION_JSON])
+        print_json(census, servers, only);
+    else
+        print_table(servers, only);
+
+    size_t count = 0, down = 0;
+    JSON_FOREACH(server, servers) {
+        count += is_wanted(server, only);
+        down += is_wanted(server, only) && is_down(server);
+    }
+    if (!count && only)
+        output_note("the broker knows no server named %s for this key", only);
+    else if (!count)
+        output_note(FLEET_IS_EMPTY);
+    return count && !down ? CODE_DONE : CODE_NO_ANSWER;
+}
+
+static exit_code_t run(const options_t *options, burpmq_t *mq)
+{
+    answer_t census = {0};
+    answer_ask_servers(&census, mq);
+    answers_wait(mq);
+    exit_code_t code =
+        census.json ? report(options, census.json) : output_failure(options, &census.failure);
+    answer_clear(&census);
+    return code;
+}
+
+const command_t command_status = {
+    .name = "status",
+    .arguments = "",
+    .summary = "show each server's workers, children and load",
+    .details = "Shows the broker's view of every server, or of --server. CHILDREN is ready of\n"
+               "wanted. A server that is down makes the exit code 3. --json has more figures.",
+    .options = OPTIONS_TO_ASK,
+    .run = run,
+};

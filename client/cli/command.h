@@ -1,0 +1,19 @@
+/* The commands of `burpmq`. Each lives in a cmd_*.c, and is listed here and in main.c's table. */
+#pragma once
+
+#include "client/cli/options.h"
+#include "client/cli/output.h"
+#include "client/lib/burpmq.h"
+
+typedef struct {
+    const char *name;      /* one or two words */
+    const char *arguments; /* as the usage line shows them */
+    size_t least, most;    /* how many arguments it takes */
+    const char *summary;
+    const char *details;
+    option_set_t options; /* with OPTIONS_TO_ASK, `run` is given a handle; otherwise NULL */
+    exit_code_t (*run)(const options_t *options, burpmq_t *mq);
+} command_t;
+
+extern const command_t command_backups, command_clients, command_key_add, command_key_list,
+    command_key_revoke, command_log, command_ls, command_query, command_status;

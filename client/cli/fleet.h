@@ -1,0 +1,23 @@
+/* Every server that the key may ask, or the one that --server names, each with its clients. */
+#pragma once
+
+#include "client/cli/answer.h"
+
+#define FLEET_IS_EMPTY \
+    "the broker knows no server for this key. Start a worker, or set the broker's pool above 0"
+
+typedef struct {
+    const char *name;
+    answer_t clients; /* to c:. A server that is down has its failure here */
+} fleet_server_t;
+
+typedef struct {
+    answer_t census;
+    fleet_server_t *servers;
+    size_t count;
+} fleet_t;
+
+/* Asks all the servers at once. False if the broker named none: census.failure then says why.
+ * Clear the fleet afterwards, whatever the outcome. It changes the handle's server. */
+MUST_CHECK bool fleet_survey(fleet_t *fleet, const options_t *options, burpmq_t *mq);
+void fleet_clear(fleet_t *fleet);

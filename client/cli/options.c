@@ -1,0 +1,123 @@
+#include "client/cli/options.h"
+
+#include <getopt.h>
+
+#include "base/alloc.h"
+#include "conf/value.h"
+
+enum { WORD = 1, FIRST_CODE = 256 }; /* what getopt_long returns for a word, and for option 0 */
+
+typedef struct {
+    const char *name;
+    char letter;
+    const char *value; /* its name in the help; NULL for a flag */
+    const char *help;
+    bool (*check_item)(bytes_t, problem_t *); /* only for one that may be repeated */
+} spec_t;
+
+static const spec_t specs[OPTION_COUNT] = {
+    [OPTION_LOG] = {"log", 0, "LOG", "backup (default), restore or verify, or one with _stats"},
+    [OPTION_ROLE] = {"role", 0, "ROLE", "client, worker or admin"},
+    [OPTION_OUT] = {"out", 0, "FILE", "where to write the credentials; it must not exist"},
+    [OPTION_ENDPOINT] = {"endpoint", 0, "E", "a broker's tcp://HOST:PORT; repeat it for each",
+                         value_endpoint},
+    [OPTION_OWNER] = {"owner", 0, "USER", "who will own FILE; needs root"},
+    [OPTION_SERVER] = {"server", 0, "NAME", "a burp server, by the name that its workers announce",
+                       value_name},
+    [OPTION_CREDS] = {"creds", 0, "FILE", "credentials (default: $BURPMQ_CREDS, or admin.creds)"},
+    [OPTION_CONFIG] = {"config", 'c', "CONF", "the broker's configuration, which names state_dir"},
+    [OPTION_MAX_AGE] = {"max-age", 0, "S", "how old an answer may be (default: 2; 0 asks afresh)"},
+    [OPTION_TIMEOUT] = {"timeout", 0, "S", "how long to wait (default: 30, or 300 to browse)"},
+    [OPTION_JSON] = {"json", 0, NULL, "print JSON"},
+    [OPTION_HELP] = {"help", 'h', NULL, "print this help"},
+    [OPTION_VERSION] = {"version", 'V', NULL, "print the version"},
+};
+
+static const spec_t *spec_of(int code)
+{
+    for (int i = 0; code && i < OPTION_COUNT; i++)
+        if (code == FIRST_CODE + i || code == specs[i].letter)
+            return &specs[i];
+    return NULL;
+}
+
+static bool store(options_t *options, const spec_t *spec, const char *text, problem_t *problem)
+{
+    if (spec->value && !*text)
+        return FAIL(problem, "--%s cannot be empty", spec->name);
+    if (spec->check_item && !spec->check_item(bytes_of(text), problem))
+        return FAIL(problem, "--%s %s", spec->name, problem->text);
+    char **value = &options->value[spec - specs];
+    char *earlier = *value;
+    *value = earlier && spec->check_item ? must_format("%s,%s", earlier, text)
+                                         : must_copy(bytes_of(text));
+    free(earlier);
+    return true;
+}
+
+/* In place of getopt's own messages, which would print the user's bytes as they are. */
+static bool refuse(const char *word, problem_t *problem)
+{
+    const spec_t *spec = spec_of(optopt);
+    if (spec)
+        return FAIL(problem, "--%s %s", spec->name,
+                    spec->value ? "needs a value" : "takes no value");
+    if (optopt)
+        return FAIL(problem, "-%c is not an option", optopt);
+    return FAIL(problem, "%s is not an option", word);
+}
+
+bool options_parse(options_t *options, int argc, char **argv, problem_t *problem)
+{
+    struct option long_options[OPTION_COUNT + 1] = {0};
+    char letters[2 * OPTION_COUNT + 3] = "-:"; /* return words in order, and print nothing */
+    for (int i = 0; i < OPTION_COUNT; i++) {
+        bool valued = specs[i].value != NULL;
+        long_options[i] = (struct option){specs[i].name, valued, NULL, FIRST_CODE + i};
+        if (specs[i].letter)
+            sprintf(strchr(letters, '\0'), "%c%s", specs[i].letter, valued ? ":" : "");
+    }
+
+    *options = (options_t){.words = argv};
+    for (int code; (code = getopt_long(argc, argv, letters, long_options, NULL)) != -1;) {
+        const spec_t *spec = spec_of(code);
+        if (code == WORD)
+            argv[options->word_count++] = optarg;
+        else if (!spec)
+            return refuse(argv[optind - 1], problem);
+        else if (!store(options, spec, spec->value ? optarg : "", problem))
+            return false;
+    }
+    while (optind < argc)
+        argv[options->word_count++] = argv[optind++];
+    argv[options->word_count] = NULL;
+    return true;
+}
+
+void options_clear(options_t *options)
+{
+    for (size_t i = 0; i < OPTION_COUNT; i++)
+        free(options->value[i]);
+    *options = (options_t){0};
+}
+
+const char *options_stray(const options_t *options, option_set_t allowed)
+{
+    for (size_t i = 0; i < OPTION_COUNT; i++)
+        if (options->value[i] && !(allowed >> i & 1))
+            return specs[i].name;
+    return NULL;
+}
+
+void options_print_help(option_set_t set)
+{
+    puts("\nOptions:");
+    for (size_t i = 0; i < OPTION_COUNT; i++) {
+        const spec_t *spec = &specs[i];
+        if (!(set >> i & 1))
+            continue;
+        int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
+        width += printf("--%s %s", spec->name, spec->value ? spec->value : "");
+        printf("%*s%s\n", 22 - width, "", spec->help);
+    }
+}

@@ -1,0 +1,46 @@
+/* The command line. options.c declares each option once, for both parsing and help. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/macros.h"
+#include "base/problem.h"
+
+typedef enum {
+    OPTION_LOG,
+    OPTION_ROLE,
+    OPTION_OUT,
+    OPTION_ENDPOINT,
+    OPTION_OWNER,
+    OPTION_SERVER,
+    OPTION_CREDS,
+    OPTION_CONFIG,
+    OPTION_MAX_AGE,
+    OPTION_TIMEOUT,
+    OPTION_JSON,
+    OPTION_HELP,
+    OPTION_VERSION,
+    OPTION_COUNT
+} option_t;
+
+typedef uint32_t option_set_t;
+
+#define WITH(option) ((option_set_t)1 << OPTION_##option)
+#define OPTIONS_ALWAYS (WITH(CONFIG) | WITH(HELP) | WITH(VERSION))
+#define OPTIONS_TO_ASK (WITH(CREDS) | WITH(SERVER) | WITH(MAX_AGE) | WITH(TIMEOUT) | WITH(JSON))
+
+typedef struct {
+    /* NULL if not given, and "" for a flag. One that may be repeated is a comma-separated list. */
+    char *value[OPTION_COUNT];
+    char **words; /* what is not an option, then NULL. It points into argv */
+    size_t word_count;
+} options_t;
+
+/* Reorders argv. Clear the options afterwards, whatever the outcome. */
+MUST_CHECK bool options_parse(options_t *options, int argc, char **argv, problem_t *problem);
+void options_clear(options_t *options);
+
+/* The name of an option that was given but is not in `allowed`, or NULL. */
+const char *options_stray(const options_t *options, option_set_t allowed);
+
+void options_print_help(option_set_t set);

@@ -1,0 +1,42 @@
+/* How the commands speak and end. Whatever comes from burp, a broker or the user goes through here
+ * or through a grid, so that none of it can drive the terminal. */
+#pragma once
+
+#include "base/bytes.h"
+#include "client/cli/options.h"
+#include "client/lib/burpmq.h"
+
+/* Of several outcomes, the highest counts. */
+typedef enum { CODE_DONE, CODE_NOT_FOUND, CODE_BAD_USAGE, CODE_NO_ANSWER, CODE_DENIED } exit_code_t;
+
+typedef struct {
+    burpmq_status_t status;
+    problem_t problem;
+} failure_t;
+
+/* Sets both, and is false. */
+#define FAIL_AS(failure, why, ...) \
+    ((failure)->status = (why), FAIL(&(failure)->problem, __VA_ARGS__))
+
+exit_code_t exit_code_of(burpmq_status_t status);
+
+/* One line on standard error. */
+PRINTF_LIKE(1) void output_note(const char *format, ...);
+
+/* Ends a command: notes the cause, prints it too under --json, and returns the exit code. */
+MUST_CHECK exit_code_t output_failure(const options_t *options, const failure_t *failure);
+
+/* The members "error":"STATUS","message":"..." */
+void output_error_members(burpmq_status_t status, const char *message);
+
+/* A JSON string. */
+void output_string(bytes_t bytes);
+
+/* Compact JSON as it is, except that what isn't printable UTF-8 is escaped. */
+void output_json(bytes_t json);
+
+/* Printable text, with its tabs. */
+void output_text(bytes_t bytes);
+
+/* False if anything could not be written. The first such call says why. */
+MUST_CHECK bool output_flush(void);

@@ -1,0 +1,94 @@
+#include "client/cli/setup.h"
+
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "client/cli/output.h"
+#include "conf/state_dir.h"
+
+static const char *const usual_files[] = {"/etc/burpmq/burpmq.cfg", "/etc/burp/buimonitor.cfg",
+                                          "/etc/burp/bui-monitor.cfg"};
+
+static const char *config_path(const options_t *options)
+{
+    const char *path = options->value[OPTION_CONFIG];
+    for (size_t i = 0; !path && i < COUNT_OF(usual_files); i++)
+        if (access(usual_files[i], F_OK) == 0)
+            path = usual_files[i];
+    return path;
+}
+
+settings_t *setup_settings(const options_t *options, problem_t *problem)
+{
+    const char *path = config_path(options);
+    return path ? settings_load(path, problem) : settings_defaults();
+}
+
+static burpmq_t *open_as_admin(const options_t *options)
+{
+    problem_t problem;
+    burpmq_t *mq = NULL;
+    settings_t *settings = setup_settings(options, &problem);
+    if (settings) {
+        char *path = must_format("%s/" STATE_DIR_ADMIN, settings->broker.state_dir);
+        mq = burpmq_open(path, problem.text);
+        free(path);
+        settings_destroy(&settings);
+    }
+    if (mq)
+        return mq;
+
+    const char *config = config_path(options);
+    output_note("no credentials: %s", problem.text);
+    if (config)
+        output_note("looked for " STATE_DIR_ADMIN " in the state_dir of %s", config);
+    else
+        output_note("looked in the default state_dir, having found none of %s, %s and %s",
+                    usual_files[0], usual_files[1], usual_files[2]);
+    output_note("name a file from `burpmq key add` with --creds or BURPMQ_CREDS. Or, where the "
+                "broker has run, be its user or root and name its configuration with -c");
+    return NULL;
+}
+
+static burpmq_t *open_handle(const options_t *options)
+{
+    const char *given = options->value[OPTION_CREDS];
+    const char *path = given ? given : getenv("BURPMQ_CREDS");
+    if (!path || !*path)
+        return open_as_admin(options);
+    char error[BURPMQ_ERROR_SIZE];
+    burpmq_t *mq = burpmq_open(path, error);
+    if (!mq)
+        output_note("%s: %s. It must name a file from `burpmq key add`",
+                    given ? "--creds" : "BURPMQ_CREDS", error);
+    return mq;
+}
+
+static bool read_time(const char *name, const char *text, nanos_t *value, problem_t *problem)
+{
+    return !text || value_duration(text, value, problem) ||
+           FAIL(problem, "%s %s", name, problem->text);
+}
+
+burpmq_t *setup_handle(const options_t *options)
+{
+    const char *server = options->value[OPTION_SERVER];
+    nanos_t max_age = -1, timeout = -1;
+    problem_t problem;
+    bool valid = read_time("--max-age", options->value[OPTION_MAX_AGE], &max_age, &problem) &&
+                 read_time("--timeout", options->value[OPTION_TIMEOUT], &timeout, &problem) &&
+                 (timeout != 0 || FAIL(&problem, "--timeout must be more than 0")) &&
+                 (!server || !strchr(server, ',') || FAIL(&problem, "give --server only once"));
+    if (!valid) {
+        output_note("%s", problem.text);
+        return NULL;
+    }
+    burpmq_t *mq = open_handle(options);
+    if (mq && server)
+        burpmq_set_server(mq, server);
+    if (mq && max_age >= 0)
+        burpmq_set_max_age(mq, to_seconds(max_age));
+    if (mq && timeout > 0)
+        burpmq_set_timeout(mq, to_seconds(timeout));
+    return mq;
+}

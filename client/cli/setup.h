@@ -1,0 +1,12 @@
+/* Finds the configuration and the credentials where the user has not named them. */
+#pragma once
+
+#include "client/cli/options.h"
+#include "client/lib/burpmq.h"
+#include "conf/settings.h"
+
+/* Those of -c, or of the first usual file that exists, or else the defaults. */
+MUST_CHECK settings_t *setup_settings(const options_t *options, problem_t *problem);
+
+/* A handle with --server, --max-age and --timeout applied. On failure, notes why and is NULL. */
+MUST_CHECK burpmq_t *setup_handle(const options_t *options);
