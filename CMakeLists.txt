@@ -1,0 +1,74 @@
+cmake_minimum_required(VERSION 3.20)
+project(burpmq VERSION 0.1.0 LANGUAGES C ASM)
+
+option(BURPMQ_WERROR "Treat warnings as errors" OFF)
+option(BURPMQ_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+include(GNUInstallDirs)
+include(CTest)
+include(CheckPIESupported)
+check_pie_supported(LANGUAGES C)
+
+# The programs find libburpmq under any prefix. /usr needs no help.
+if(NOT CMAKE_INSTALL_PREFIX STREQUAL "/usr")
+  file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set(CMAKE_INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+endif()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq>=4.3)
+pkg_check_modules(czmq REQUIRED IMPORTED_TARGET libczmq)
+pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
+pkg_check_modules(yajl REQUIRED IMPORTED_TARGET yajl)
+pkg_search_module(msgpack REQUIRED IMPORTED_TARGET msgpack-c msgpack)
+find_path(INIPARSER_INCLUDE_DIR iniparser.h PATH_SUFFIXES iniparser REQUIRED)
+find_library(INIPARSER_LIBRARY iniparser REQUIRED)
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(_GNU_SOURCE BURPMQ_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes
+  -Wmissing-prototypes -Wvla -Wno-unused-parameter -Wno-missing-field-initializers
+  -fstack-protector-strong $<$<BOOL:${BURPMQ_WERROR}>:-Werror>)
+add_link_options(LINKER:--as-needed,-z,relro,-z,now,-z,noexecstack)
+
+# The shim is loaded into burp, so it is defined before the sanitizers are turned on.
+add_library(shim MODULE worker/shim.c)
+target_link_libraries(shim PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(shim PRIVATE -s)
+
+if(BURPMQ_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+# What libburpmq may use: no global state, no output, and no abort when memory runs out.
+add_library(portable STATIC
+  base/file.c base/problem.c
+  conf/ini.c conf/value.c
+  proto/credentials.c proto/curve_key.c proto/figures.c proto/link.c proto/message.c
+  proto/pulse.c proto/query.c proto/status.c proto/wire.c)
+target_include_directories(portable SYSTEM PRIVATE ${INIPARSER_INCLUDE_DIR})
+target_link_libraries(portable PUBLIC
+  PkgConfig::zmq PkgConfig::sodium PkgConfig::msgpack ${INIPARSER_LIBRARY})
+
+# What only the programs share.
+add_library(common STATIC
+  base/alloc.c base/json.c base/log.c base/loop.c base/process.c base/table.c base/text.c
+  conf/daemon.c conf/keyring.c conf/settings.c conf/state_dir.c)
+target_link_libraries(common PUBLIC portable PkgConfig::czmq PkgConfig::yajl)
+
+add_subdirectory(broker)
+add_subdirectory(worker)
+add_subdirectory(client)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

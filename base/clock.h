@@ -1,0 +1,31 @@
+/* Moments and durations. Only event handlers read the clock; other code is given `now`. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+typedef int64_t nanos_t;
+
+#define MILLISECONDS(n) ((nanos_t)(n)*1000000)
+#define SECONDS(n) (MILLISECONDS(n) * 1000)
+#define NEVER INT64_MAX
+#define LONG_AGO (INT64_MIN / 2)
+
+/* Counts through a suspend, so that nothing remembered looks younger than it is. */
+static inline nanos_t clock_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return SECONDS(now.tv_sec) + now.tv_nsec;
+}
+
+/* Rounded up. A negative duration is 0. */
+static inline uint64_t to_milliseconds(nanos_t duration)
+{
+    return duration > 0 ? (uint64_t)((duration - 1) / MILLISECONDS(1)) + 1 : 0;
+}
+
+static inline double to_seconds(nanos_t duration)
+{
+    return (double)duration / (double)SECONDS(1);
+}

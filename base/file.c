@@ -1,0 +1,84 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+void file_explain(problem_t *problem, const char *verb, const char *path)
+{
+    int error = errno;
+    char as_user[128] = "";
+    if (error == EACCES || error == EPERM) {
+        char storage[2048];
+        struct passwd entry, *user = NULL;
+        getpwuid_r(geteuid(), &entry, storage, sizeof storage, &user);
+        if (user)
+            snprintf(as_user, sizeof as_user, " as user %s", user->pw_name);
+        else
+            snprintf(as_user, sizeof as_user, " as user %u", geteuid());
+    }
+    errno = error;
+    problem_set(problem, "cannot %s %s%s: %m", verb, path, as_user);
+}
+
+char *file_read(const char *path, size_t max_size, size_t *size, problem_t *problem)
+{
+    FILE *file = fopen(path, "re");
+    char *contents = file ? malloc(max_size + 1) : NULL;
+    *size = contents ? fread(contents, 1, max_size + 1, file) : 0;
+    bool failed = !contents || ferror(file);
+    if (failed)
+        file_explain(problem, "read", path);
+    else if (*size > max_size)
+        problem_set(problem, "%s is larger than %zu KB", path, max_size / 1024);
+    if (file)
+        fclose(file);
+    if (failed || *size > max_size) {
+        free(contents);
+        return NULL;
+    }
+    contents[*size] = '\0';
+    return contents;
+}
+
+bool file_overwrite(int fd, bytes_t contents)
+{
+    for (size_t done = 0; done < contents.size;) {
+        ssize_t size = pwrite(fd, contents.data + done, contents.size - done, (off_t)done);
+        if (size <= 0)
+            return false;
+        done += (size_t)size;
+    }
+    return ftruncate(fd, (off_t)contents.size) == 0;
+}
+
+bool file_write_secret(const char *path, bytes_t contents, const owner_t *owner, problem_t *problem)
+{
+    char draft[PATH_MAX + 8];
+    snprintf(draft, sizeof draft, "%s.XXXXXX", path);
+    int fd = mkostemp(draft, O_CLOEXEC);
+    bool done = fd >= 0 && file_overwrite(fd, contents) &&
+                (!owner || fchown(fd, owner->user, owner->group) == 0) && fsync(fd) == 0 &&
+                rename(draft, path) == 0;
+    if (!done)
+        file_explain(problem, "write", path);
+    if (fd >= 0) {
+        close(fd);
+        if (!done)
+            unlink(draft);
+    }
+    return done;
+}
+
+int file_in_memory(bytes_t contents)
+{
+    int fd = memfd_create("burpmq", MFD_CLOEXEC);
+    if (fd >= 0 && !file_overwrite(fd, contents)) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}

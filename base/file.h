@@ -1,0 +1,27 @@
+/* Small files, read and written whole. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/bytes.h"
+#include "base/macros.h"
+#include "base/problem.h"
+
+typedef struct {
+    uid_t user;
+    gid_t group;
+} owner_t;
+
+/* The contents, ended by NUL and the caller's to free, or NULL. */
+MUST_CHECK char *file_read(const char *path, size_t max_size, size_t *size, problem_t *problem);
+
+/* Makes `path` appear whole, with mode 0600. Without an `owner` it is this process's. */
+MUST_CHECK bool file_write_secret(const char *path, bytes_t contents, const owner_t *owner,
+                                  problem_t *problem);
+
+/* A descriptor for a file that lives in memory alone, or -1. */
+MUST_CHECK int file_in_memory(bytes_t contents);
+MUST_CHECK bool file_overwrite(int fd, bytes_t contents);
+
+/* Explains errno for a file that could not be used: "cannot VERB PATH", and as which user. */
+void file_explain(problem_t *problem, const char *verb, const char *path);

@@ -1,0 +1,16 @@
+/* A daemon's log: one line an event on standard error, always printable. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/macros.h"
+
+typedef enum { LEVEL_ERROR, LEVEL_WARNING, LEVEL_INFO, LEVEL_DEBUG } log_level_t;
+
+void log_init(const char *program, bool verbose);
+PRINTF_LIKE(2) void log_at(log_level_t level, const char *format, ...);
+
+#define log_error(...) log_at(LEVEL_ERROR, __VA_ARGS__)
+#define log_warning(...) log_at(LEVEL_WARNING, __VA_ARGS__)
+#define log_info(...) log_at(LEVEL_INFO, __VA_ARGS__)
+#define log_debug(...) log_at(LEVEL_DEBUG, __VA_ARGS__)

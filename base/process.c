@@ -1,0 +1,107 @@
+#include "base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+
+/* This process's environment with `setting` in place of its LD_PRELOAD. */
+static char **environment_with(char *setting)
+{
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char **environment = must(calloc(count + 2, sizeof *environment));
+    char **end = environment;
+    for (size_t i = 0; i < count; i++)
+        if (!setting || !bytes_start_with(bytes_of(environ[i]), "LD_PRELOAD="))
+            *end++ = environ[i];
+    *end = setting;
+    return environment;
+}
+
+/* Runs between fork and exec in a program with threads, so it only makes system calls.
+ * A failure of exec is written to `report`. */
+static _Noreturn void become(const process_plan_t *plan, char **environment, pid_t parent,
+                             int report)
+{
+    setpgid(0, 0);
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
+        _exit(127);
+
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGPIPE, SIG_DFL);
+
+    /* Move every descriptor clear of the numbers wanted before filling any of those. */
+    int count = plan->fd_count;
+    int moved[PROCESS_FDS_MAX + 1];
+    for (int n = 0; n <= count; n++)
+        moved[n] = fcntl(n < count ? plan->fds[n] : report, F_DUPFD, count + 1);
+    for (int n = 0; n <= count; n++)
+        dup3(moved[n], n, n < count ? 0 : O_CLOEXEC);
+    closefrom(count + 1);
+
+    execve(plan->argv[0], (char *const *)plan->argv, environment);
+    int error = errno;
+    _exit(write(count, &error, sizeof error) < 0 ? 126 : 127);
+}
+
+pid_t process_start(const process_plan_t *plan, problem_t *problem)
+{
+    int report[2];
+    if (pipe2(report, O_CLOEXEC) != 0) {
+        problem_set(problem, "cannot start %s: %m", plan->argv[0]);
+        return -1;
+    }
+    char *preload = plan->preload ? must_format("LD_PRELOAD=%s", plan->preload) : NULL;
+    char **environment = environment_with(preload);
+    pid_t parent = getpid();
+    pid_t pid = fork();
+    if (pid == 0)
+        become(plan, environment, parent, report[1]);
+
+    int error = errno;
+    close(report[1]);
+    if (pid > 0 && read(report[0], &error, sizeof error) > 0) {
+        waitpid(pid, NULL, 0);
+        pid = -1;
+    }
+    if (pid < 0)
+        problem_set(problem, "cannot start %s: %s", plan->argv[0], strerror(error));
+    close(report[0]);
+    free(environment);
+    free(preload);
+    return pid;
+}
+
+void process_kill(pid_t pid)
+{
+    kill(-pid, SIGKILL);
+    kill(pid, SIGKILL); /* in case it has left its group */
+}
+
+bool process_reap(pid_t pid, problem_t *how)
+{
+    int status = 0;
+    if (waitpid(pid, &status, WNOHANG) == 0)
+        return false;
+    if (how && WIFSIGNALED(status))
+        problem_set(how, "was ended by signal %d", WTERMSIG(status));
+    else if (how)
+        problem_set(how, "exited with status %d", WEXITSTATUS(status));
+    return true;
+}
+
+char *process_sibling(const char *name)
+{
+    char self[PATH_MAX];
+    ssize_t size = readlink("/proc/self/exe", self, sizeof self);
+    const char *slash = size > 0 ? memrchr(self, '/', (size_t)size) : NULL;
+    return must_format("%.*s/%s", slash ? (int)(slash - self) : 0, self, name);
+}

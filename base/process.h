@@ -1,0 +1,28 @@
+/* Child processes. Each leads a process group of its own and dies with its parent. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/macros.h"
+#include "base/problem.h"
+
+enum { PROCESS_FDS_MAX = 6 };
+
+typedef struct {
+    const char *const *argv;  /* argv[0] is a path; ends with NULL */
+    const char *preload;      /* LD_PRELOAD for the child, or NULL */
+    int fds[PROCESS_FDS_MAX]; /* fds[n] becomes the child's descriptor n; it gets no others */
+    int fd_count;
+} process_plan_t;
+
+/* The child's id, or -1. */
+MUST_CHECK pid_t process_start(const process_plan_t *plan, problem_t *problem);
+
+/* Kills the child and whatever it started. It must not have been reaped yet. */
+void process_kill(pid_t pid);
+
+/* Reaps the child if it has ended, and then says how in `how`, unless that is NULL. */
+MUST_CHECK bool process_reap(pid_t pid, problem_t *how);
+
+/* The path of a program that is installed beside this one. */
+MUST_CHECK char *process_sibling(const char *name);

@@ -1,0 +1,23 @@
+/* The broker: greets peers, holds them to their keys, and hands each message to its module. */
+#pragma once
+
+#include "base/loop.h"
+#include "conf/keyring.h"
+#include "conf/settings.h"
+
+typedef struct broker broker_t;
+
+/* Listens, and on a first start makes the keys. The settings must outlive it. */
+MUST_CHECK broker_t *broker_new(loop_t *loop, const settings_t *settings, problem_t *problem);
+void broker_destroy(broker_t **broker);
+
+/* The text of credentials for a program that this process starts. They last as long as it does. */
+MUST_CHECK char *broker_admit_local(broker_t *broker, const char *name, role_t role,
+                                    const char *server, nanos_t now);
+
+void broker_tick(broker_t *broker, nanos_t now);
+
+/* Tells clients to take new requests elsewhere. */
+void broker_leave(broker_t *broker);
+
+bool broker_is_idle(const broker_t *broker);

@@ -1,0 +1,43 @@
+/* The broker's one ROUTER socket, with the CurveZMQ and ZAP that guard it. */
+#pragma once
+
+#include "base/loop.h"
+#include "proto/curve_key.h"
+#include "proto/wire.h"
+
+typedef struct door door_t;
+
+/* Where a message came from. It lasts for the call of the handler. */
+typedef struct {
+    bytes_t route;
+    const char *key; /* the public key that the connection proved, in hexadecimal */
+    int fd;          /* its TCP socket */
+} sender_t;
+
+typedef struct {
+    bool (*admits)(void *arg, const curve_key_t *key, const char *address, nanos_t now);
+    void (*received)(void *arg, const sender_t *sender, const parcel_t *parcel, nanos_t now);
+
+    /* Whatever was sent from this socket so far came over a connection that has ended. */
+    void (*closed)(void *arg, int fd);
+
+    /* Follows each run of `received` or `closed`. */
+    loop_event_fn *settle;
+} door_handlers_t;
+
+/* Listens on each of the comma-separated `endpoints`. */
+MUST_CHECK door_t *door_new(loop_t *loop, const char *endpoints, const key_pair_t *keys,
+                            const door_handlers_t *handlers, void *arg, problem_t *problem);
+
+/* Gives what has been sent a moment to leave. */
+void door_destroy(door_t **door);
+
+/* The first address that it listens on, in numbers. */
+const char *door_endpoint(const door_t *door);
+
+/* False if the connection has ended, or has stopped reading. */
+bool door_send(door_t *door, bytes_t route, const message_t *message);
+
+/* Reports every closing up to now, and then whether `fd` is open. Ask before remembering an fd:
+ * a message can be read after its connection's end has been reported. */
+bool door_is_open(door_t *door, int fd);

@@ -1,0 +1,22 @@
+/* A program that the broker starts, keeps running and takes with it: its worker or its gateway.
+ *
+ * A ward is the ordinary program. It reads its settings and credentials from files in memory, so
+ * no secret of its own is ever on disk, and a restart never meets a half-edited file. */
+#pragma once
+
+#include "conf/daemon.h"
+
+typedef struct ward ward_t;
+
+/* Takes `credentials`, which is the file's text. The ward starts on the first tick. */
+MUST_CHECK ward_t *ward_new(const char *program, const daemon_t *daemon, char *credentials,
+                            problem_t *problem);
+
+/* Kills it, if it still runs. */
+void ward_destroy(ward_t **ward);
+
+/* Notices its end, and starts it again after a pause. */
+void ward_tick(ward_t *ward, nanos_t now);
+
+/* Asks it to finish, if it is not NULL, and returns whether it has. */
+bool ward_stop(ward_t *ward);

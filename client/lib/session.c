@@ -1,0 +1,441 @@
+#include "client/lib/session.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+
+#include "proto/link.h"
+#include "proto/query.h"
+
+#define REDIAL_NEEDED MILLISECONDS(100) /* while no broker is up */
+#define REDIAL_SPARE SECONDS(1)
+#define DIAL_GRACE MILLISECONDS(1500) /* how long a call waits for an attempt, in an outage */
+
+typedef struct {
+    session_t *session;
+    link_t *link;
+    int fds[2]; /* those of the link's sockets */
+    nanos_t dialled_at;
+    nanos_t failed_attempt_at; /* when the last attempt that is over began */
+    uint64_t window;
+    uint64_t max_request;
+    call_list_t sent;
+    size_t sent_count;
+    uint64_t uncredited;
+} broker_t;
+
+struct session {
+    credentials_t credentials;
+    void *context;
+    int epoll;
+    bool disowned;
+    broker_t brokers[BROKERS_MAX];
+    size_t broker_count;
+    call_list_t waiting[2]; /* interactive, background */
+    call_list_t ended;
+    size_t pending;
+    nanos_t next_deadline; /* none is earlier */
+    nanos_t down_since;    /* NEVER while a broker is up */
+    bool wrote; /* a send may swallow the signal of an arrival, so read again after one */
+};
+
+#define BROKERS_FOREACH(broker, session)        \
+    for (broker_t *broker = (session)->brokers; \
+         (broker) < (session)->brokers + (session)->broker_count; (broker)++)
+
+static void watch(void *arg, void *socket, void *monitor)
+{
+    broker_t *broker = arg;
+    void *sockets[] = {socket, monitor};
+    for (size_t i = 0; i < COUNT_OF(sockets); i++) {
+        if (sockets[i])
+            zmq_getsockopt(sockets[i], ZMQ_FD, &broker->fds[i], &(size_t){sizeof(int)});
+        epoll_ctl(broker->session->epoll, sockets[i] ? EPOLL_CTL_ADD : EPOLL_CTL_DEL,
+                  broker->fds[i], &(struct epoll_event){.events = EPOLLIN});
+    }
+}
+
+session_t *session_new(const credentials_t *credentials, int epoll)
+{
+    session_t *session = calloc(1, sizeof *session);
+    if (!session)
+        return NULL;
+    session->credentials = *credentials;
+    session->epoll = epoll;
+    session->next_deadline = session->down_since = NEVER;
+    TAILQ_INIT(&session->waiting[0]);
+    TAILQ_INIT(&session->waiting[1]);
+    TAILQ_INIT(&session->ended);
+    bool whole = (session->context = zmq_ctx_new()) != NULL;
+    for (size_t i = 0; whole && i < credentials->broker_count; i++) {
+        broker_t *broker = &session->brokers[session->broker_count++];
+        broker->session = session;
+        broker->dialled_at = broker->failed_attempt_at = LONG_AGO;
+        TAILQ_INIT(&broker->sent);
+        broker->link = link_new(session->context, &session->credentials, i, watch, broker);
+        whole = broker->link != NULL;
+    }
+    if (!whole)
+        session_destroy(&session);
+    return session;
+}
+
+/* The broker that the call has been sent to, or NULL. */
+static broker_t *carrier(session_t *session, const call_t *call)
+{
+    BROKERS_FOREACH(broker, session)
+    if (call->list == &broker->sent)
+        return broker;
+    return NULL;
+}
+
+static void leave_list(session_t *session, call_t *call)
+{
+    broker_t *broker = carrier(session, call);
+    if (broker)
+        broker->sent_count--;
+    TAILQ_REMOVE(call->list, call, in_list);
+}
+
+static void move(session_t *session, call_t *call, call_list_t *list)
+{
+    if (call->list)
+        leave_list(session, call);
+    TAILQ_INSERT_TAIL(list, call, in_list);
+    call->list = list;
+    if (list == &session->ended)
+        session->pending--;
+}
+
+static void send_to(broker_t *broker, const message_t *message)
+{
+    if (!broker->session->disowned)
+        link_send(broker->link, message);
+    broker->session->wrote = true;
+}
+
+static void fail(session_t *session, call_t *call, status_t status, const char *text)
+{
+    broker_t *broker = carrier(session, call);
+    if (broker)
+        send_to(broker, &(message_t){.type = MESSAGE_CANCEL, .id = call->id});
+    call_fail(call, status, bytes_of(text));
+    move(session, call, &session->ended);
+}
+
+/* The lists of calls that have not ended, by number, and then NULL. */
+static call_list_t *pending_list(session_t *session, size_t index)
+{
+    if (index < session->broker_count)
+        return &session->brokers[index].sent;
+    index -= session->broker_count;
+    return index < COUNT_OF(session->waiting) ? &session->waiting[index] : NULL;
+}
+
+static void fail_all(session_t *session, const char *text)
+{
+    call_list_t *list;
+    for (size_t i = 0; (list = pending_list(session, i)); i++)
+        while (!TAILQ_EMPTY(list))
+            fail(session, TAILQ_FIRST(list), STATUS_UNAVAILABLE, text);
+}
+
+void session_disown(session_t *session)
+{
+    session->disowned = true;
+}
+
+void session_destroy(session_t **reference)
+{
+    session_t *session = *reference;
+    if (!session)
+        return;
+    if (!session->disowned) {
+        BROKERS_FOREACH(broker, session)
+        link_destroy(&broker->link);
+        while (session->context && zmq_ctx_term(session->context) != 0 && errno == EINTR)
+            ;
+    }
+    session_disown(session);
+    fail_all(session, "");
+    for (call_t *call; (call = session_take(session, NULL));)
+        burpmq_reply_destroy(&call);
+    credentials_wipe(&session->credentials);
+    free(session);
+    *reference = NULL;
+}
+
+static unsigned bit_of(const broker_t *broker)
+{
+    return 1U << (broker - broker->session->brokers);
+}
+
+static unsigned brokers_up(session_t *session)
+{
+    unsigned up = 0;
+    BROKERS_FOREACH(broker, session)
+    if (link_state(broker->link) == LINK_UP)
+        up |= bit_of(broker);
+    return up;
+}
+
+/* Back to the front of the queue, since it has had its turn. */
+static void take_back(session_t *session, call_t *call)
+{
+    leave_list(session, call);
+    call->list = &session->waiting[call->options.background];
+    TAILQ_INSERT_HEAD(call->list, call, in_list);
+}
+
+/* Sends the call to the first broker that is up and hasn't refused it. Where there are several,
+ * each is asked not to wait for a worker; only if none has one ready are they asked again to wait.
+ * False if the call must stay where it is, because that broker's window is full. */
+static bool send_call(session_t *session, call_t *call, unsigned up, nanos_t now)
+{
+    if (!call->patient && (!(up & ~call->refused_by) || __builtin_popcount(up) == 1)) {
+        call->patient = true;
+        call->refused_by = 0;
+    }
+    if (!(up & ~call->refused_by)) {
+        move(session, call, &session->ended); /* with the last refusal */
+        return true;
+    }
+    broker_t *broker = &session->brokers[__builtin_ctz(up & ~call->refused_by)];
+    if (call->query.size > broker->max_request) {
+        problem_t problem;
+        problem_set(&problem, "the query has %zu bytes, and the broker's max_request is %" PRIu64,
+                    call->query.size, broker->max_request);
+        fail(session, call, STATUS_TOO_LARGE, problem.text);
+        return true;
+    }
+    if (broker->sent_count >= broker->window)
+        return false;
+    if (broker->sent_count++ == 0) /* its silence counts from now */
+        (void)!link_check(broker->link, false, now);
+    move(session, call, &broker->sent);
+    message_t request = call_request(call, now);
+    send_to(broker, &request);
+    return true;
+}
+
+static void send_waiting(session_t *session, nanos_t now)
+{
+    unsigned up = brokers_up(session);
+    for (size_t i = 0; up && i < COUNT_OF(session->waiting); i++)
+        for (call_t *call; (call = TAILQ_FIRST(&session->waiting[i]));)
+            if (!send_call(session, call, up, now))
+                break;
+}
+
+void session_add(session_t *session, call_t *call, nanos_t now)
+{
+    session->pending++;
+    session->next_deadline = MIN(session->next_deadline, call->deadline);
+    move(session, call, &session->waiting[call->options.background]);
+    if (!session->disowned)
+        send_waiting(session, now);
+}
+
+static call_t *find(call_list_t *list, uint64_t id)
+{
+    call_t *call;
+    TAILQ_FOREACH(call, list, in_list)
+        if (call->id == id)
+            break;
+    return call;
+}
+
+void session_cancel(session_t *session, uint64_t id)
+{
+    call_list_t *list;
+    call_t *call = NULL;
+    for (size_t i = 0; !call && (list = pending_list(session, i)); i++)
+        call = find(list, id);
+    if (call)
+        fail(session, call, STATUS_CANCELLED, "the request was cancelled");
+}
+
+static void on_reply(broker_t *broker, const message_t *reply)
+{
+    broker->uncredited += reply->payload.size;
+    if (broker->uncredited >= CREDIT_STEP) {
+        send_to(broker, &(message_t){.type = MESSAGE_CREDIT, .bytes = broker->uncredited});
+        broker->uncredited = 0;
+    }
+    call_t *call = find(&broker->sent, reply->id);
+    if (!call || !call_absorb(call, reply))
+        return;
+    if (call->status != STATUS_OK && status_parse(reply->status) == STATUS_OK)
+        send_to(broker, &(message_t){.type = MESSAGE_CANCEL, .id = call->id});
+    if (call->status == STATUS_UNAVAILABLE) {
+        call->refused_by |= bit_of(broker);
+        take_back(broker->session, call);
+    } else {
+        move(broker->session, call, &broker->session->ended);
+    }
+}
+
+static void on_lost(broker_t *broker)
+{
+    broker->failed_attempt_at = broker->dialled_at;
+    broker->uncredited = 0;
+    while (!TAILQ_EMPTY(&broker->sent))
+        take_back(broker->session, TAILQ_FIRST(&broker->sent));
+}
+
+static void listen_to(broker_t *broker, nanos_t now)
+{
+    parcel_t parcel;
+    for (link_event_t event; (event = link_read(broker->link, &parcel, now)) != LINK_QUIET;) {
+        if (event == LINK_LOST) {
+            on_lost(broker);
+            return;
+        }
+        if (event == LINK_WELCOMED) {
+            broker->window = MAX(parcel.message.window, 1);
+            broker->max_request = MIN(parcel.message.max_request, QUERY_MAX);
+        } else if (parcel.message.type == MESSAGE_REPLY) {
+            on_reply(broker, &parcel.message);
+        }
+        parcel_close(&parcel);
+    }
+    broker->session->wrote |= now >= link_due(broker->link); /* it may ping */
+    if (!link_check(broker->link, broker->sent_count > 0, now))
+        on_lost(broker);
+}
+
+/* Whether the broker has had its chance since the call was made. */
+static bool is_hopeless(const broker_t *broker, const call_t *call, nanos_t now)
+{
+    return broker->failed_attempt_at >= call->made_at - REDIAL_NEEDED ||
+           link_state(broker->link) == LINK_LEAVING ||
+           (link_state(broker->link) == LINK_DIALLING && now >= broker->dialled_at + DIAL_GRACE);
+}
+
+/* What the brokers' failures come to. It is `unavailable` unless they all agree. */
+static status_t describe_outage(session_t *session, problem_t *problem)
+{
+    const char *text;
+    status_t status = link_failure(session->brokers[0].link, &text);
+    problem_set(problem, "%s", text);
+    for (size_t i = 1; i < session->broker_count; i++) {
+        if (link_failure(session->brokers[i].link, &text) != status)
+            status = STATUS_UNAVAILABLE;
+        problem_set(problem, "%s; %s", problem->text, text);
+    }
+    return status;
+}
+
+static void endure_outage(session_t *session, nanos_t now)
+{
+    session->down_since = MIN(session->down_since, now);
+    problem_t problem;
+    status_t status = describe_outage(session, &problem);
+    if (status == STATUS_UNAVAILABLE && now < session->down_since + OUTAGE_PATIENCE)
+        return;
+    for (size_t i = 0; i < COUNT_OF(session->waiting); i++) {
+        TAILQ_FOREACH_SAFE(call, &session->waiting[i], in_list) {
+            bool hopeless = true;
+            BROKERS_FOREACH(broker, session)
+            hopeless &= is_hopeless(broker, call, now);
+            if (hopeless)
+                fail(session, call, status, problem.text);
+        }
+    }
+}
+
+static void time_out(session_t *session, call_t *call)
+{
+    const broker_t *broker = carrier(session, call);
+    problem_t problem = {"earlier requests filled the broker's max_in_flight"};
+    if (broker)
+        problem_set(&problem, "%s did not answer", link_endpoint(broker->link));
+    else if (!brokers_up(session))
+        describe_outage(session, &problem);
+    problem_set(&problem, "no answer in %g s: %s", to_seconds(call->deadline - call->made_at),
+                problem.text);
+    fail(session, call, STATUS_TIMEOUT, problem.text);
+}
+
+static void expire(session_t *session, nanos_t now)
+{
+    if (now < session->next_deadline)
+        return;
+    session->next_deadline = NEVER;
+    call_list_t *list;
+    for (size_t i = 0; (list = pending_list(session, i)); i++) {
+        TAILQ_FOREACH_SAFE(call, list, in_list) {
+            if (now >= call->deadline)
+                time_out(session, call);
+            else
+                session->next_deadline = MIN(session->next_deadline, call->deadline);
+        }
+    }
+}
+
+/* Returns when the broker next needs attention. */
+static nanos_t redial(broker_t *broker, nanos_t pause, nanos_t now)
+{
+    if (link_state(broker->link) == LINK_DOWN && now >= broker->dialled_at + pause) {
+        broker->dialled_at = now;
+        broker->session->wrote = true;
+        message_t hello = {
+            .type = MESSAGE_HELLO, .version = PROTOCOL_VERSION, .role = bytes_of("client")};
+        link_dial(broker->link, &hello, now);
+        if (link_state(broker->link) == LINK_DOWN)
+            on_lost(broker);
+    }
+    return link_state(broker->link) == LINK_DOWN ? broker->dialled_at + pause
+                                                 : link_due(broker->link);
+}
+
+nanos_t session_work(session_t *session, nanos_t now)
+{
+    if (session->disowned) {
+        fail_all(session, "the handle was opened by another process: open a new one after fork");
+        return NEVER;
+    }
+    nanos_t due;
+    do {
+        session->wrote = false;
+        BROKERS_FOREACH(broker, session)
+        listen_to(broker, now);
+        bool up = brokers_up(session) != 0;
+        if (up)
+            session->down_since = NEVER;
+        else if (session->pending)
+            endure_outage(session, now);
+        expire(session, now);
+        send_waiting(session, now);
+
+        due = up ? session->next_deadline : MIN(session->next_deadline, now + REDIAL_NEEDED);
+        BROKERS_FOREACH(broker, session)
+        {
+            nanos_t next =
+                session->pending ? redial(broker, up ? REDIAL_SPARE : REDIAL_NEEDED, now) : NEVER;
+            due = MIN(due, next);
+        }
+    } while (session->wrote);
+    return session->pending ? due : NEVER;
+}
+
+bool session_has_ended(const session_t *session)
+{
+    return !TAILQ_EMPTY(&session->ended);
+}
+
+bool session_has_pending(const session_t *session)
+{
+    return session->pending > 0;
+}
+
+call_t *session_take(session_t *session, call_t *call)
+{
+    if (!call)
+        call = TAILQ_FIRST(&session->ended);
+    if (!call || call->list != &session->ended)
+        return NULL;
+    TAILQ_REMOVE(&session->ended, call, in_list);
+    call->list = NULL;
+    return call;
+}

@@ -1,0 +1,44 @@
+/* An INI file as a list of entries with their line numbers.
+ *
+ * It reads as Burp-UI's ConfigObj does: `#` starts a comment unless it is quoted, while `;` and
+ * `\` within a value are themselves. A byte order mark and Windows's line ends are fine. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/macros.h"
+#include "base/problem.h"
+
+enum { INI_VALUE_MAX = 4095 };
+
+typedef struct {
+    const char *section; /* in lower case; "" before the first */
+    const char *name;    /* in lower case */
+    const char *value;   /* without its quotes */
+    int line;
+} ini_entry_t;
+
+typedef struct ini ini_t;
+
+MUST_CHECK ini_t *ini_load(const char *path, problem_t *problem);
+
+/* As ini_load, on text that has been read already. `path` must outlive the result. */
+MUST_CHECK ini_t *ini_parse(bytes_t text, const char *path, problem_t *problem);
+
+/* Wipes the values, which may be secrets. */
+void ini_destroy(ini_t **ini);
+
+/* Entries in the file's order, then NULL. */
+const ini_entry_t *ini_entry(const ini_t *ini, size_t index);
+
+/* The entry, or NULL. Give names in lower case. */
+const ini_entry_t *ini_find(const ini_t *ini, const char *section, const char *name);
+
+/* As ini_find, but a missing entry is a problem. */
+const ini_entry_t *ini_require(const ini_t *ini, const char *section, const char *name,
+                               problem_t *problem);
+
+/* Puts the entry's file, line and name before the sentence in `problem`. Returns false. */
+bool ini_blame(const ini_t *ini, const ini_entry_t *entry, problem_t *problem);
+
+/* Checks that the file's `format` in `section` is the one that this release reads. */
+MUST_CHECK bool ini_check_format(const ini_t *ini, const char *section, problem_t *problem);

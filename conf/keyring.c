@@ -1,0 +1,132 @@
+#include "conf/keyring.h"
+
+#include "base/alloc.h"
+
+static const char *const role_names[] = {"client", "worker", "admin"};
+
+const char *role_name(role_t role)
+{
+    return role_names[role];
+}
+
+bool role_parse(const char *name, role_t *role, problem_t *problem)
+{
+    for (*role = 0; *role < COUNT_OF(role_names); (*role)++)
+        if (strcmp(name, role_names[*role]) == 0)
+            return true;
+    return FAIL(problem, "must be client, worker or admin, not \"%s\"", name);
+}
+
+bool grant_covers(const grant_t *grant, bytes_t server)
+{
+    for (bytes_t rest = bytes_of(grant->servers); rest.size;)
+        if (bytes_equal(bytes_take_item(&rest), server))
+            return true;
+    return !*grant->servers;
+}
+
+bytes_t grant_default_server(const grant_t *grant)
+{
+    bytes_t rest = bytes_of(grant->servers);
+    bytes_t first = bytes_take_item(&rest);
+    return first.size && !rest.size ? first : bytes_of("default");
+}
+
+keyring_t *keyring_new(void)
+{
+    return NEW(keyring_t);
+}
+
+static bool read_grant(keyring_t *keyring, const ini_t *ini, const ini_entry_t *name,
+                       problem_t *problem)
+{
+    const ini_entry_t *role = ini_require(ini, name->section, "role", problem);
+    const ini_entry_t *servers = ini_require(ini, name->section, "servers", problem);
+    grant_t grant;
+    if (!role || !servers ||
+        !curve_key_read(ini, name->section, "public_key", &grant.public_key, problem))
+        return false;
+    if (!value_name(bytes_of(name->value), problem))
+        return ini_blame(ini, name, problem);
+    if (!role_parse(role->value, &grant.role, problem))
+        return ini_blame(ini, role, problem);
+    if (*servers->value && !value_list(servers->value, value_name, problem))
+        return ini_blame(ini, servers, problem);
+    snprintf(grant.name, sizeof grant.name, "%s", name->value);
+    grant.servers = (char *)servers->value;
+    keyring_add(keyring, &grant);
+    return true;
+}
+
+keyring_t *keyring_from(const ini_t *ini, problem_t *problem)
+{
+    /* The last line shows that the file is whole, and not caught in the middle of a copy. */
+    if (!ini_check_format(ini, "keys", problem) || !ini_require(ini, "end", "whole", problem))
+        return NULL;
+    keyring_t *keyring = keyring_new();
+    const ini_entry_t *entry;
+    for (size_t i = 0; keyring && (entry = ini_entry(ini, i)); i++)
+        if (strcmp(entry->name, "name") == 0 && !read_grant(keyring, ini, entry, problem))
+            keyring_destroy(&keyring);
+    return keyring;
+}
+
+void keyring_destroy(keyring_t **keyring)
+{
+    if (!*keyring)
+        return;
+    for (size_t i = 0; i < (*keyring)->count; i++)
+        free((*keyring)->grants[i].servers);
+    free((*keyring)->grants);
+    free(*keyring);
+    *keyring = NULL;
+}
+
+char *keyring_format(const keyring_t *keyring)
+{
+    char *text;
+    size_t size;
+    FILE *out = must(open_memstream(&text, &size));
+    fputs("# Who may connect. Change it with `burpmq key`.\n[Keys]\nformat = 1\n", out);
+    for (size_t i = 0; i < keyring->count; i++) {
+        const grant_t *grant = &keyring->grants[i];
+        fprintf(out, "\n[Key %zu]\nname = %s\nrole = %s\nservers = %s\npublic_key = %s\n", i + 1,
+                grant->name, role_name(grant->role), grant->servers,
+                curve_key_hex(&grant->public_key).text);
+    }
+    fputs("\n[End]\nwhole = yes\n", out);
+    fclose(out);
+    return text;
+}
+
+const grant_t *keyring_by_name(const keyring_t *keyring, const char *name)
+{
+    for (size_t i = 0; i < keyring->count; i++)
+        if (strcmp(keyring->grants[i].name, name) == 0)
+            return &keyring->grants[i];
+    return NULL;
+}
+
+const grant_t *keyring_by_key(const keyring_t *keyring, const curve_key_t *public_key)
+{
+    for (size_t i = 0; i < keyring->count; i++)
+        if (curve_key_equal(&keyring->grants[i].public_key, public_key))
+            return &keyring->grants[i];
+    return NULL;
+}
+
+void keyring_add(keyring_t *keyring, const grant_t *grant)
+{
+    keyring->grants = must_grow(keyring->grants, keyring->count, sizeof *grant);
+    grant_t *copy = &keyring->grants[keyring->count++];
+    *copy = *grant;
+    copy->servers = must_copy(bytes_of(grant->servers));
+}
+
+void keyring_remove(keyring_t *keyring, const grant_t *grant)
+{
+    size_t index = (size_t)(grant - keyring->grants);
+    free(grant->servers);
+    keyring->count--;
+    memmove(&keyring->grants[index], grant + 1, (keyring->count - index) * sizeof *grant);
+}

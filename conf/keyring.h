@@ -1,0 +1,41 @@
+/* Who may connect to a broker: the public keys, each with its role and its servers. */
+#pragma once
+
+#include "proto/credentials.h"
+
+typedef enum { ROLE_CLIENT, ROLE_WORKER, ROLE_ADMIN } role_t;
+
+const char *role_name(role_t role);
+MUST_CHECK bool role_parse(const char *name, role_t *role, problem_t *problem);
+
+typedef struct {
+    char name[NAME_SIZE];
+    role_t role;
+    curve_key_t public_key;
+    char *servers; /* a comma-separated list; "" allows all */
+} grant_t;
+
+bool grant_covers(const grant_t *grant, bytes_t server);
+
+/* The server that a request means when it names none. */
+bytes_t grant_default_server(const grant_t *grant);
+
+typedef struct {
+    grant_t *grants;
+    size_t count;
+} keyring_t;
+
+MUST_CHECK keyring_t *keyring_new(void);
+MUST_CHECK keyring_t *keyring_from(const ini_t *ini, problem_t *problem);
+void keyring_destroy(keyring_t **keyring);
+
+/* The file that keyring_from reads. */
+MUST_CHECK char *keyring_format(const keyring_t *keyring);
+
+/* What these return lasts until the keyring changes. */
+const grant_t *keyring_by_name(const keyring_t *keyring, const char *name);
+const grant_t *keyring_by_key(const keyring_t *keyring, const curve_key_t *public_key);
+
+/* Copies the grant. */
+void keyring_add(keyring_t *keyring, const grant_t *grant);
+void keyring_remove(keyring_t *keyring, const grant_t *grant);

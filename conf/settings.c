@@ -1,0 +1,197 @@
+#include "conf/settings.h"
+
+#include <inttypes.h>
+#include <sodium.h>
+#include <stddef.h>
+#include <strings.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+
+typedef enum { BOOLEAN, COUNT, SIZE, DURATION, TEXT, NAME, ENDPOINTS } kind_t;
+
+enum {
+    RESTART = 1, /* a running program can't take a new value */
+    GATEWAY = 2, /* setting it asks for the gateway */
+};
+
+typedef struct {
+    const char *section;
+    const char *name;
+    size_t offset;
+    kind_t kind;
+    const char *standard; /* the default; this and the bounds are as a user would type them */
+    const char *least, *most;
+    unsigned flags;
+} setting_t;
+
+#define AT(section, name) #section, #name, offsetof(settings_t, section.name)
+
+/* docs/configuration.md describes these. */
+static const setting_t table[] = {
+    {AT(global, pool), COUNT, "5", "0", "128", 0},
+    {AT(global, drain_timeout), DURATION, "30", "0", "1h", 0},
+    {AT(global, port), COUNT, "11111", "1", "65535", GATEWAY | RESTART},
+    {AT(global, bind), TEXT, "", NULL, NULL, GATEWAY | RESTART},
+    {AT(global, password), TEXT, "password123456", NULL, NULL, GATEWAY},
+    {AT(global, ssl), BOOLEAN, "false", NULL, NULL, GATEWAY},
+    {AT(global, sslcert), TEXT, "", NULL, NULL, GATEWAY},
+    {AT(global, sslkey), TEXT, "", NULL, NULL, GATEWAY},
+
+    {AT(burp, burpbin), TEXT, "/usr/sbin/burp", NULL, NULL, 0},
+    {AT(burp, bconfcli), TEXT, "/etc/burp/burp.conf", NULL, NULL, 0},
+    {AT(burp, timeout), DURATION, "15", "0.1", "1d", 0},
+    {AT(burp, browse_timeout), DURATION, "5m", "0.1", "1d", 0},
+    {AT(burp, warmup_timeout), DURATION, "10m", "1", "1d", 0},
+    {AT(burp, child_lifetime), DURATION, "10m", "1", "7d", 0},
+
+    {AT(broker, listen), ENDPOINTS, "tcp://127.0.0.1:11112", NULL, NULL, RESTART},
+    {AT(broker, state_dir), TEXT, "/var/lib/burpmq", NULL, NULL, RESTART},
+    {AT(broker, max_connections), COUNT, "4096", "1", "1000000", 0},
+    {AT(broker, max_in_flight), COUNT, "1024", "1", "4096", 0},
+    {AT(broker, max_request), SIZE, "30K", "256", "31K", 0},
+    {AT(broker, max_pending), SIZE, "64M", "1K", "64G", 0},
+
+    {AT(worker, server), NAME, "default", NULL, NULL, RESTART},
+    {AT(worker, credentials), TEXT, "", NULL, NULL, RESTART},
+    {AT(worker, max_queue), SIZE, "16M", "1K", "64G", 0},
+    {AT(worker, max_reply), SIZE, "1G", "1K", "64G", 0},
+    {AT(worker, max_held), SIZE, "2G", "1M", "1024G", 0},
+    {AT(worker, max_unread), SIZE, "1M", "256K", "1G", 0},
+    {AT(worker, memory), SIZE, "256M", "0", "1024G", 0},
+};
+
+static bool read_number(kind_t kind, const char *text, int64_t *value, problem_t *problem)
+{
+    return kind == COUNT  ? value_count(text, value, problem)
+           : kind == SIZE ? value_size(text, value, problem)
+                          : value_duration(text, value, problem);
+}
+
+static bool set_number(const setting_t *setting, const char *text, int64_t *value,
+                       problem_t *problem)
+{
+    int64_t least, most;
+    if (!read_number(setting->kind, setting->least, &least, problem) ||
+        !read_number(setting->kind, setting->most, &most, problem) ||
+        !read_number(setting->kind, text, value, problem))
+        return false;
+    return (*value >= least && *value <= most) ||
+           FAIL(problem, "must be from %s to %s, not %s", setting->least, setting->most, text);
+}
+
+static bool set(settings_t *settings, const setting_t *setting, const char *text,
+                problem_t *problem)
+{
+    void *field = (char *)settings + setting->offset;
+    if (setting->kind == BOOLEAN)
+        return value_boolean(text, field, problem);
+    if (setting->least)
+        return set_number(setting, text, field, problem);
+    if (setting->kind == NAME && !value_name(bytes_of(text), problem))
+        return false;
+    if (setting->kind == ENDPOINTS && !value_list(text, value_endpoint, problem))
+        return false;
+    if (!*text && *setting->standard)
+        return FAIL(problem, "is empty. A value that starts with # needs quotes");
+    snprintf(field, sizeof(setting_text_t), "%s", text);
+    return true;
+}
+
+settings_t *settings_defaults(void)
+{
+    settings_t *settings = NEW(settings_t);
+    problem_t problem;
+    for (const setting_t *setting = table; setting < table + COUNT_OF(table); setting++)
+        if (!set(settings, setting, setting->standard, &problem))
+            log_error("the default of %s %s", setting->name, problem.text);
+    return settings;
+}
+
+/* The setting of that name, in that section if there is one there. */
+static const setting_t *find(const ini_entry_t *entry)
+{
+    const setting_t *found = NULL;
+    for (const setting_t *setting = table; setting < table + COUNT_OF(table); setting++)
+        if (strcmp(setting->name, entry->name) == 0 &&
+            (!found || strcmp(setting->section, entry->section) == 0))
+            found = setting;
+    return found;
+}
+
+static void warn_unknown(const ini_t *ini, const ini_entry_t *entry, const setting_t *namesake)
+{
+    problem_t warning;
+    if (namesake)
+        problem_set(&warning, "is ignored here: it belongs in [%c%s]",
+                    namesake->section[0] - 'a' + 'A', namesake->section + 1);
+    else
+        problem_set(&warning, "is not a setting of burpmq, and is ignored");
+    ini_blame(ini, entry, &warning);
+    log_warning("%s", warning.text);
+}
+
+settings_t *settings_from(const ini_t *ini, problem_t *problem)
+{
+    settings_t *settings = settings_defaults();
+    const ini_entry_t *entry;
+    for (size_t i = 0; settings && (entry = ini_entry(ini, i)); i++) {
+        const setting_t *setting = find(entry);
+        if (!setting || strcmp(setting->section, entry->section) != 0) {
+            warn_unknown(ini, entry, setting);
+        } else if (set(settings, setting, entry->value, problem)) {
+            settings->wants_gateway |= (setting->flags & GATEWAY) != 0;
+        } else {
+            ini_blame(ini, entry, problem);
+            settings_destroy(&settings);
+        }
+    }
+    return settings;
+}
+
+settings_t *settings_load(const char *path, problem_t *problem)
+{
+    ini_t *ini = ini_load(path, problem);
+    settings_t *settings = ini ? settings_from(ini, problem) : NULL;
+    ini_destroy(&ini);
+    return settings;
+}
+
+void settings_destroy(settings_t **settings)
+{
+    if (*settings)
+        sodium_memzero((*settings)->global.password, sizeof(setting_text_t));
+    free(*settings);
+    *settings = NULL;
+}
+
+static void write_value(FILE *out, kind_t kind, const void *field)
+{
+    if (kind == BOOLEAN) {
+        fputs(*(const bool *)field ? "true" : "false", out);
+    } else if (kind == COUNT || kind == SIZE) {
+        fprintf(out, "%" PRId64, *(const int64_t *)field);
+    } else if (kind == DURATION) {
+        fprintf(out, "%.9f", to_seconds(*(const nanos_t *)field));
+    } else {
+        /* A value with both kinds of quote can only have been written bare. */
+        const char *quote = !strchr(field, '"') ? "\"" : !strchr(field, '\'') ? "'" : "";
+        fprintf(out, "%s%s%s", quote, (const char *)field, quote);
+    }
+}
+
+char *settings_format(const settings_t *settings)
+{
+    char *text;
+    size_t size;
+    FILE *out = must(open_memstream(&text, &size));
+    for (const setting_t *setting = table; setting < table + COUNT_OF(table); setting++) {
+        if ((setting->flags & GATEWAY) && !settings->wants_gateway)
+            continue;
+        fprintf(out, "[%s]\n%s = ", setting->section, setting->name);
+        write_value(out, setting->kind, (const char *)settings + setting->offset);
+        fputc('\n', out);
+    }
+    fclose(out);
+    return text;
+}

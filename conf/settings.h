@@ -1,0 +1,57 @@
+/* The configuration file, which all the programs share. settings.c declares each setting. */
+#pragma once
+
+#include "conf/ini.h"
+#include "conf/value.h"
+
+enum { POOL_MAX = 128 };
+
+typedef char setting_text_t[INI_VALUE_MAX + 1];
+
+typedef struct {
+    struct {
+        int64_t pool;
+        nanos_t drain_timeout;
+        int64_t port;
+        setting_text_t bind;
+        setting_text_t password;
+        bool ssl;
+        setting_text_t sslcert;
+        setting_text_t sslkey;
+    } global;
+    struct {
+        setting_text_t burpbin;
+        setting_text_t bconfcli;
+        nanos_t timeout;
+        nanos_t browse_timeout;
+        nanos_t warmup_timeout;
+        nanos_t child_lifetime;
+    } burp;
+    struct {
+        setting_text_t listen;
+        setting_text_t state_dir;
+        int64_t max_connections;
+        int64_t max_in_flight;
+        int64_t max_request;
+        int64_t max_pending;
+    } broker;
+    struct {
+        setting_text_t server;
+        setting_text_t credentials;
+        int64_t max_queue;
+        int64_t max_reply;
+        int64_t max_held;
+        int64_t max_unread;
+        int64_t memory;
+    } worker;
+    bool wants_gateway; /* the file has one of the settings that ask for it */
+} settings_t;
+
+/* Reads the file over the defaults, and logs a warning for each name that it doesn't know. */
+MUST_CHECK settings_t *settings_load(const char *path, problem_t *problem);
+MUST_CHECK settings_t *settings_from(const ini_t *ini, problem_t *problem);
+MUST_CHECK settings_t *settings_defaults(void);
+void settings_destroy(settings_t **settings);
+
+/* A file that settings_load reads as the same settings. */
+MUST_CHECK char *settings_format(const settings_t *settings);

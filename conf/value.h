@@ -1,0 +1,31 @@
+/* Strict readers for the values that users type, in files and on the command line.
+ * A problem completes a sentence that starts with the value's name. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/bytes.h"
+#include "base/clock.h"
+#include "base/macros.h"
+#include "base/problem.h"
+
+enum { NAME_SIZE = 65, ENDPOINT_SIZE = 288 }; /* with the final NUL */
+
+MUST_CHECK bool value_boolean(const char *text, bool *value, problem_t *problem);
+MUST_CHECK bool value_count(const char *text, int64_t *value, problem_t *problem);
+
+/* Bytes, or a number with K, M or G. */
+MUST_CHECK bool value_size(const char *text, int64_t *value, problem_t *problem);
+
+/* Seconds, or a number with s, m, h or d. It may have a fraction. */
+MUST_CHECK bool value_duration(const char *text, nanos_t *value, problem_t *problem);
+
+/* The name of a server or of a key. */
+MUST_CHECK bool value_name(bytes_t text, problem_t *problem);
+
+/* tcp://HOST:PORT */
+MUST_CHECK bool value_endpoint(bytes_t text, problem_t *problem);
+
+/* Checks each item of a comma-separated list. */
+MUST_CHECK bool value_list(const char *text, bool (*check)(bytes_t, problem_t *),
+                           problem_t *problem);

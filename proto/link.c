@@ -1,0 +1,234 @@
+#include "proto/link.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#include "proto/pulse.h"
+
+#define DIAL_TIMEOUT SECONDS(5)
+
+struct link {
+    void *context;
+    const key_pair_t *own;
+    const broker_address_t *broker;
+    link_watch_fn *watch;
+    void *arg;
+
+    link_state_t state;
+    nanos_t changed_at;
+    uint64_t attempts;
+    void *socket;
+    void *monitor;
+    int fd;             /* libzmq's TCP socket, or -1 */
+    const char *ending; /* the connection has ended thus; what it delivered is still to be read */
+    pulse_t pulse;
+    status_t status;
+    problem_t problem;
+};
+
+link_t *link_new(void *context, const credentials_t *credentials, size_t broker,
+                 link_watch_fn *watch, void *arg)
+{
+    link_t *link = calloc(1, sizeof *link);
+    if (!link)
+        return NULL;
+    link->context = context;
+    link->own = &credentials->own;
+    link->broker = &credentials->brokers[broker];
+    link->watch = watch;
+    link->arg = arg;
+    link->changed_at = LONG_AGO;
+    link->status = STATUS_UNAVAILABLE;
+    problem_set(&link->problem, "%s has not answered yet", link->broker->endpoint);
+    return link;
+}
+
+static void hang_up(link_t *link)
+{
+    if (link->state != LINK_DOWN)
+        link->watch(link->arg, NULL, NULL);
+    wire_close(&link->socket, &link->monitor);
+    link->state = LINK_DOWN;
+}
+
+void link_destroy(link_t **link)
+{
+    if (*link)
+        hang_up(*link);
+    free(*link);
+    *link = NULL;
+}
+
+link_state_t link_state(const link_t *link)
+{
+    return link->state;
+}
+
+const char *link_endpoint(const link_t *link)
+{
+    return link->broker->endpoint;
+}
+
+nanos_t link_changed_at(const link_t *link)
+{
+    return link->changed_at;
+}
+
+status_t link_failure(const link_t *link, const char **text)
+{
+    *text = link->problem.text;
+    return link->status;
+}
+
+static link_event_t lose(link_t *link, status_t status, bytes_t reason, nanos_t now)
+{
+    link->status = status;
+    problem_set(&link->problem, "%s: %.*s", link->broker->endpoint, BYTES_ARGS(reason));
+    link->changed_at = now;
+    hang_up(link);
+    return LINK_LOST;
+}
+
+static bool set_key(void *socket, int option, const curve_key_t *key)
+{
+    return zmq_setsockopt(socket, option, key->bytes, sizeof key->bytes) == 0;
+}
+
+static bool connect_socket(link_t *link)
+{
+    const int events = ZMQ_EVENT_CONNECTED | ZMQ_EVENT_CONNECT_RETRIED | ZMQ_EVENT_DISCONNECTED |
+                       ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH |
+                       ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL;
+    const int64_t frame_max = FRAME_MAX;
+    void *socket = link->socket = zmq_socket(link->context, ZMQ_DEALER);
+    /* Windows and credit bound the queues. Turning redialling off outright would make libzmq
+     * throw away unread replies when the connection ends. */
+    return socket && wire_set(socket, ZMQ_LINGER, 0) && wire_set(socket, ZMQ_SNDHWM, 0) &&
+           wire_set(socket, ZMQ_RCVHWM, 0) && wire_set(socket, ZMQ_RECONNECT_IVL, INT_MAX / 2) &&
+           wire_set(socket, ZMQ_IPV6, strchr(link->broker->endpoint, '[') != NULL) &&
+           zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &frame_max, sizeof frame_max) == 0 &&
+           set_key(socket, ZMQ_CURVE_SERVERKEY, &link->broker->public_key) &&
+           set_key(socket, ZMQ_CURVE_PUBLICKEY, &link->own->public_key) &&
+           set_key(socket, ZMQ_CURVE_SECRETKEY, &link->own->secret_key) &&
+           (link->monitor = wire_monitor(link->context, socket, events, ++link->attempts)) &&
+           zmq_connect(socket, link->broker->endpoint) == 0;
+}
+
+void link_dial(link_t *link, const message_t *hello, nanos_t now)
+{
+    if (!connect_socket(link)) {
+        lose(link, STATUS_UNAVAILABLE, bytes_of(zmq_strerror(errno)), now);
+        return;
+    }
+    link->state = LINK_DIALLING;
+    link->changed_at = now;
+    link->fd = -1;
+    link->ending = NULL;
+    link->watch(link->arg, link->socket, link->monitor);
+    link_send(link, hello);
+}
+
+void link_send(link_t *link, const message_t *message)
+{
+    if (link->state != LINK_DOWN && !wire_send(link->socket, message) && !link->ending)
+        link->ending = "the connection was lost";
+}
+
+static const char *explain(int event)
+{
+    switch (event) {
+    case ZMQ_EVENT_CONNECT_RETRIED:
+        return "nobody listens there, or the host cannot be reached. Is burpmq-broker running?";
+    case ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL:
+        return "the handshake was cut off. Check the broker's public_key in the credentials";
+    case ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL:
+        return "what listens there is not a burpmq broker";
+    case ZMQ_EVENT_DISCONNECTED:
+        return "the broker closed the connection";
+    default:
+        return NULL;
+    }
+}
+
+static link_event_t take(link_t *link, parcel_t *parcel, nanos_t now)
+{
+    const message_t *message = &parcel->message;
+    link_event_t event = LINK_QUIET;
+    pulse_heard(&link->pulse, now);
+    if (!parcel->well_formed) {
+        event = lose(link, STATUS_UNAVAILABLE, bytes_of("the broker's message is malformed"), now);
+    } else if (message->type == MESSAGE_BYE) {
+        status_t status = status_parse(message->status);
+        bool telling =
+            status == STATUS_DENIED || status == STATUS_BUSY || status == STATUS_UNSUPPORTED;
+        event = lose(link, telling ? status : STATUS_UNAVAILABLE, message->text, now);
+    } else if (message->type == MESSAGE_PING) {
+        link_send(link, &(message_t){.type = MESSAGE_PONG});
+    } else if (message->type == MESSAGE_WELCOME && link->state == LINK_DIALLING) {
+        link->state = LINK_UP;
+        link->changed_at = now;
+        link->status = STATUS_UNAVAILABLE;
+        return LINK_WELCOMED;
+    } else if (message->type == MESSAGE_LEAVE && link->state == LINK_UP) {
+        link->state = LINK_LEAVING;
+        problem_set(&link->problem, "%s: the broker is shutting down", link->broker->endpoint);
+    } else if (link->state != LINK_DIALLING) {
+        return LINK_MESSAGE;
+    }
+    parcel_close(parcel);
+    return event;
+}
+
+link_event_t link_read(link_t *link, parcel_t *parcel, nanos_t now)
+{
+    while (link->state != LINK_DOWN) {
+        if (wire_receive(link->socket, parcel)) {
+            link_event_t event = take(link, parcel, now);
+            if (event != LINK_QUIET)
+                return event;
+            continue;
+        }
+        if (link->ending)
+            return lose(link, STATUS_UNAVAILABLE, bytes_of(link->ending), now);
+        int value;
+        int event = wire_event(link->monitor, &value);
+        if (!event)
+            break;
+        if (event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH)
+            return lose(link, STATUS_DENIED,
+                        bytes_of("the broker does not know this key. It may have been revoked"),
+                        now);
+        if (event == ZMQ_EVENT_CONNECTED)
+            link->fd = value;
+        link->ending = explain(event);
+    }
+    return LINK_QUIET;
+}
+
+bool link_check(link_t *link, bool expecting, nanos_t now)
+{
+    const char *reason = NULL;
+    if (link->state == LINK_DIALLING) {
+        if (now >= link_due(link))
+            reason = link->fd < 0 ? "the host does not answer" : "the broker does not answer";
+    } else if (link->state != LINK_DOWN) {
+        if (!expecting)
+            pulse_heard(&link->pulse, now);
+        pulse_verdict_t verdict = pulse_check(&link->pulse, link->fd, now);
+        if (verdict == PULSE_SEND_PING)
+            link_send(link, &(message_t){.type = MESSAGE_PING});
+        if (verdict == PULSE_DEAD)
+            reason = "the broker has gone silent";
+    }
+    if (reason)
+        lose(link, STATUS_UNAVAILABLE, bytes_of(reason), now);
+    return !reason;
+}
+
+nanos_t link_due(const link_t *link)
+{
+    if (link->state == LINK_DOWN)
+        return NEVER;
+    return link->state == LINK_DIALLING ? link->changed_at + DIAL_TIMEOUT : pulse_due(&link->pulse);
+}

@@ -1,0 +1,105 @@
+/* A message of the protocol, and its msgpack header. docs/protocol.md says which type has which
+ * fields. A field that is absent is zero, and one that is zero is not written. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/bytes.h"
+#include "base/clock.h"
+#include "base/macros.h"
+#include "proto/status.h"
+
+enum {
+    PROTOCOL_VERSION = 1,
+    HEADER_MAX = 64 * 1024,
+    CHUNK_SIZE = 256 * 1024,
+    CREDIT_STEP = 128 * 1024, /* a reader sends credit once it has read this much */
+};
+
+#define DEFAULT_TIMEOUT SECONDS(30)
+#define LONGEST_TIME SECONDS(7 * 86400) /* a longer timeout or max_age counts as this */
+#define OUTAGE_PATIENCE SECONDS(3)      /* requests wait through this much of an outage */
+
+typedef enum {
+    MESSAGE_UNKNOWN,
+    MESSAGE_HELLO,
+    MESSAGE_WELCOME,
+    MESSAGE_QUERY,
+    MESSAGE_VERSIONS,
+    MESSAGE_STATUS,
+    MESSAGE_REPLY,
+    MESSAGE_CREDIT,
+    MESSAGE_CANCEL,
+    MESSAGE_PING,
+    MESSAGE_PONG,
+    MESSAGE_LEAVE,
+    MESSAGE_BYE,
+    MESSAGE_REPORT,
+    MESSAGE_GONE,
+} message_type_t;
+
+/* It owns none of its bytes. */
+typedef struct {
+    message_type_t type;
+    uint64_t id;
+
+    uint64_t version;
+    bytes_t role;
+    uint64_t instance;
+    uint64_t window;
+    uint64_t max_request;
+
+    bytes_t server;
+    bytes_t query;
+    uint64_t timeout_ms;
+    uint64_t max_age_ms;
+    bytes_t priority;
+    bool no_wait;
+    uint64_t caller;
+
+    bytes_t status;
+    bytes_t text;
+    uint64_t age_ms;
+    uint64_t size;
+    uint64_t offset;
+
+    uint64_t bytes;
+    uint64_t ready;
+
+    bytes_t payload; /* the second frame */
+} message_t;
+
+/* The header, written to `buffer`. Empty if it doesn't fit. */
+bytes_t message_encode(const message_t *message, char buffer[static HEADER_MAX]);
+
+/* Fails if the header is malformed. Otherwise the message points into it. */
+MUST_CHECK bool message_decode(message_t *message, bytes_t header);
+
+/* A reply that ends request `id` with a failure. `text` must be UTF-8. */
+static inline message_t message_failure(uint64_t id, status_t status, const char *text)
+{
+    return (message_t){.type = MESSAGE_REPLY,
+                       .id = id,
+                       .status = bytes_of(status_name(status)),
+                       .text = bytes_of(text)};
+}
+
+static inline nanos_t message_duration(uint64_t milliseconds)
+{
+    return MILLISECONDS(MIN(milliseconds, to_milliseconds(LONGEST_TIME)));
+}
+
+static inline nanos_t message_timeout(const message_t *request)
+{
+    return request->timeout_ms ? message_duration(request->timeout_ms) : DEFAULT_TIMEOUT;
+}
+
+static inline bool message_is_background(const message_t *request)
+{
+    return bytes_are(request->priority, "background");
+}
+
+static inline bytes_t message_priority(bool background)
+{
+    return bytes_of(background ? "background" : NULL);
+}

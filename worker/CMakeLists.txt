@@ -1,0 +1,12 @@
+add_library(worker STATIC
+  blob.c caller.c child.c framing.c job.c memory.c pool.c queue.c recall.c roster.c service.c
+  shim_image.S topic.c uplink.c)
+target_link_libraries(worker PUBLIC common)
+add_dependencies(worker shim)
+set_source_files_properties(shim_image.S PROPERTIES
+  COMPILE_DEFINITIONS SHIM_PATH="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libshim.so"
+  OBJECT_DEPENDS ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libshim.so)
+
+add_executable(burpmq-worker main.c)
+target_link_libraries(burpmq-worker PRIVATE worker)
+install(TARGETS burpmq-worker COMPONENT programs)

@@ -1,0 +1,171 @@
+#include "worker/caller.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+enum { OUTBOX_MAX = 8 };
+
+caller_t *caller_new(uint64_t id, books_t *books, caller_send_fn *send, void *arg)
+{
+    caller_t *caller = NEW(caller_t);
+    *caller = (caller_t){.id = id, .books = books, .send = send, .arg = arg};
+    TAILQ_INIT(&caller->requests);
+    TAILQ_INIT(&caller->held);
+    TAILQ_INIT(&caller->outbox);
+    return caller;
+}
+
+void caller_destroy(caller_t **caller)
+{
+    free(*caller);
+    *caller = NULL;
+}
+
+static size_t size_of(const request_t *request)
+{
+    return sizeof *request + request->text.size;
+}
+
+request_t *caller_add(caller_t *caller, const message_t *message, const query_t *query, nanos_t now)
+{
+    char buffer[QUERY_TEXT_SIZE];
+    bytes_t text = query ? query_format(query, buffer) : bytes_of("versions");
+    request_t *request = must(malloc(sizeof *request + text.size));
+    *request = (request_t){
+        .caller = caller,
+        .id = message->id,
+        .for_versions = !query,
+        .text = {memcpy(request + 1, text.data, text.size), text.size},
+        .background = message_is_background(message),
+        .arrived_at = now,
+        .not_before = now - message_duration(message->max_age_ms),
+        .deadline = now + message_timeout(message),
+    };
+    if (query)
+        request->query = query_within(query, request->text);
+    TAILQ_INSERT_TAIL(&caller->requests, request, in_caller);
+    caller->books->request_bytes += size_of(request);
+    return request;
+}
+
+request_t *caller_find(const caller_t *caller, uint64_t id)
+{
+    request_t *request;
+    TAILQ_FOREACH(request, &caller->requests, in_caller)
+        if (request->id == id)
+            break;
+    return request;
+}
+
+void caller_drop(request_t *request)
+{
+    caller_t *caller = request->caller;
+    if (request->state == REQUEST_HELD)
+        TAILQ_REMOVE(&caller->held, request, in_line);
+    if (request->state == REQUEST_SENDING) {
+        TAILQ_REMOVE(&caller->outbox, request, in_line);
+        caller->outbox_count--;
+        if (--request->reply->readers == 0)
+            caller->books->figures.held_bytes -= request->reply->size;
+        blob_release(&request->reply);
+    }
+    TAILQ_REMOVE(&caller->requests, request, in_caller);
+    caller->books->request_bytes -= size_of(request);
+    free(request);
+}
+
+static void finish(request_t *request, nanos_t now)
+{
+    figures_t *figures = &request->caller->books->figures;
+    figures->request_microseconds += (uint64_t)(now - request->arrived_at) / 1000;
+    caller_drop(request);
+}
+
+void caller_refuse(caller_t *caller, uint64_t id, status_t status, const char *text)
+{
+    char *printable = text_printable(bytes_of(text));
+    message_t reply = message_failure(id, status, printable);
+    caller->send(caller->arg, &reply);
+    caller->books->figures.requests++;
+    caller->books->figures.requests_failed++;
+    free(printable);
+}
+
+void caller_fail(request_t *request, status_t status, const char *text, nanos_t now)
+{
+    caller_refuse(request->caller, request->id, status, text);
+    finish(request, now);
+}
+
+static void send_chunk(caller_t *caller, request_t *request, nanos_t now)
+{
+    bytes_t chunk = bytes_after(blob_bytes(request->reply), request->sent);
+    chunk.size = MIN(chunk.size, CHUNK_SIZE);
+    caller->send(caller->arg, &(message_t){
+                                  .type = MESSAGE_REPLY,
+                                  .id = request->id,
+                                  .caller = caller->id,
+                                  .status = bytes_of(status_name(STATUS_OK)),
+                                  .age_ms = to_milliseconds(now - request->asked_at),
+                                  .size = request->reply->size,
+                                  .offset = request->sent,
+                                  .payload = chunk,
+                              });
+    request->sent += chunk.size;
+    caller->unread += chunk.size;
+}
+
+static void flush(caller_t *caller, nanos_t now)
+{
+    request_t *request;
+    while (caller->unread < (uint64_t)caller->books->settings->worker.max_unread &&
+           (request = TAILQ_FIRST(&caller->outbox))) {
+        send_chunk(caller, request, now);
+        if (request->sent == request->reply->size) {
+            caller->books->figures.requests++;
+            finish(request, now);
+        } else {
+            TAILQ_REMOVE(&caller->outbox, request, in_line);
+            TAILQ_INSERT_TAIL(&caller->outbox, request, in_line);
+        }
+    }
+}
+
+void caller_answer(request_t *request, blob_t *reply, nanos_t asked_at, nanos_t now)
+{
+    caller_t *caller = request->caller;
+    request->reply = blob_share(reply);
+    request->asked_at = asked_at;
+    if (reply->readers++ == 0)
+        caller->books->figures.held_bytes += reply->size;
+    request->state = REQUEST_SENDING;
+    TAILQ_INSERT_TAIL(&caller->outbox, request, in_line);
+    caller->outbox_count++;
+    flush(caller, now);
+}
+
+void caller_credit(caller_t *caller, uint64_t bytes, nanos_t now)
+{
+    caller->unread -= MIN(caller->unread, bytes);
+    flush(caller, now);
+}
+
+bool caller_hold(request_t *request)
+{
+    caller_t *caller = request->caller;
+    if (caller->outbox_count < OUTBOX_MAX)
+        return false;
+    request->state = REQUEST_HELD;
+    TAILQ_INSERT_TAIL(&caller->held, request, in_line);
+    return true;
+}
+
+request_t *caller_release(caller_t *caller)
+{
+    request_t *request = caller->outbox_count < OUTBOX_MAX ? TAILQ_FIRST(&caller->held) : NULL;
+    if (request) {
+        TAILQ_REMOVE(&caller->held, request, in_line);
+        request->state = REQUEST_LOOSE;
+    }
+    return request;
+}

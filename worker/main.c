@@ -1,0 +1,96 @@
+/* burpmq-worker: joins the service to its brokers, and finishes what it holds before it stops. */
+#include <czmq.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "conf/daemon.h"
+#include "worker/uplink.h"
+
+typedef struct {
+    daemon_t daemon;
+    station_t station;
+    uplink_t *uplinks[BROKERS_MAX + 1]; /* ends with NULL */
+    nanos_t left_at;                    /* NEVER while it serves */
+} program_t;
+
+static bool on_tick(void *arg, nanos_t now)
+{
+    program_t *program = arg;
+    service_tick(program->station.service, now);
+    bool engaged = false;
+    for (uplink_t **uplink = program->uplinks; *uplink; uplink++) {
+        uplink_tick(*uplink, now);
+        engaged |= uplink_is_engaged(*uplink);
+    }
+    if (program->left_at == NEVER)
+        return !service_is_idle(program->station.service);
+    if (!engaged || now >= program->left_at + program->daemon.settings->global.drain_timeout)
+        loop_stop(program->station.loop);
+    return true;
+}
+
+static void on_signal(void *arg, int number, nanos_t now)
+{
+    program_t *program = arg;
+    if (number == SIGHUP)
+        return;
+    if (program->left_at != NEVER) {
+        loop_stop(program->station.loop);
+        return;
+    }
+    log_info("finishing the requests in hand, then stopping");
+    program->left_at = now;
+    for (uplink_t **uplink = program->uplinks; *uplink; uplink++)
+        uplink_leave(*uplink);
+}
+
+static bool check_setup(program_t *program, problem_t *problem)
+{
+    const settings_t *settings = program->daemon.settings;
+    if (settings->global.pool == 0)
+        return FAIL(problem, "%s: a worker needs a pool above 0", program->daemon.path);
+    if (!*settings->worker.credentials)
+        return FAIL(problem,
+                    "%s: a worker on its own needs credentials in [Worker]. Make them on the "
+                    "broker's host with: burpmq key add NAME --role worker --out FILE",
+                    program->daemon.path);
+    return credentials_load(&program->station.credentials, settings->worker.credentials, problem);
+}
+
+static void serve(program_t *program)
+{
+    station_t *station = &program->station;
+    station->loop = loop_new();
+    station->context = must(zmq_ctx_new());
+    station->service = service_new(station->loop, program->daemon.settings, clock_now());
+    station->server = program->daemon.settings->worker.server;
+    station->instance = (uint64_t)zclock_time() * 1000 + (uint64_t)getpid() % 1000;
+    for (size_t i = 0; i < station->credentials.broker_count; i++)
+        program->uplinks[i] = uplink_new(station, i);
+
+    loop_run(station->loop, on_tick, on_signal, program);
+
+    for (size_t i = 0; i < station->credentials.broker_count; i++)
+        uplink_destroy(&program->uplinks[i]);
+    service_destroy(&station->service);
+    zmq_ctx_term(station->context);
+    loop_destroy(&station->loop);
+}
+
+int main(int argc, char **argv)
+{
+    program_t program = {.left_at = NEVER};
+    program.daemon = daemon_start("burpmq-worker",
+                                  "Answers the requests of burpmq's brokers from a pool of\n"
+                                  "`burp -a m` children.",
+                                  argc, argv);
+    problem_t problem;
+    bool usable = check_setup(&program, &problem);
+    if (usable)
+        serve(&program);
+    else
+        log_error("%s", problem.text);
+    credentials_wipe(&program.station.credentials);
+    settings_destroy(&program.daemon.settings);
+    return usable ? EXIT_SUCCESS : EXIT_BAD_SETUP;
+}

@@ -1,0 +1,117 @@
+#include "worker/memory.h"
+
+#include "base/alloc.h"
+#include "base/table.h"
+
+enum { OVERHEAD = 128 }; /* the table's item and malloc's own, for each entry */
+
+typedef struct entry {
+    bytes_t key; /* stored behind the struct */
+    void *value;
+    memory_free_fn *free_value;
+    size_t size;
+    nanos_t expires_at;
+    TAILQ_ENTRY(entry) by_use;
+    TAILQ_ENTRY(entry) by_expiry;
+} entry_t;
+
+struct memory {
+    const int64_t *budget;
+    size_t size;
+    zhashx_t *by_key;
+    TAILQ_HEAD(, entry) by_use; /* oldest first */
+    TAILQ_HEAD(, entry) by_expiry;
+};
+
+memory_t *memory_new(const int64_t *budget)
+{
+    memory_t *memory = NEW(memory_t);
+    memory->budget = budget;
+    memory->by_key = table_by_bytes();
+    TAILQ_INIT(&memory->by_use);
+    TAILQ_INIT(&memory->by_expiry);
+    return memory;
+}
+
+static void drop(memory_t *memory, entry_t *entry)
+{
+    zhashx_delete(memory->by_key, &entry->key);
+    TAILQ_REMOVE(&memory->by_use, entry, by_use);
+    if (entry->expires_at != NEVER)
+        TAILQ_REMOVE(&memory->by_expiry, entry, by_expiry);
+    memory->size -= entry->size;
+    entry->free_value(entry->value);
+    free(entry);
+}
+
+static void shrink_to(memory_t *memory, size_t size)
+{
+    TAILQ_FOREACH_SAFE(entry, &memory->by_use, by_use) {
+        if (memory->size <= size)
+            break;
+        drop(memory, entry);
+    }
+}
+
+void memory_destroy(memory_t **memory)
+{
+    if (!*memory)
+        return;
+    shrink_to(*memory, 0);
+    zhashx_destroy(&(*memory)->by_key);
+    free(*memory);
+    *memory = NULL;
+}
+
+void memory_put(memory_t *memory, bytes_t key, void *value, size_t size, memory_free_fn *free_value,
+                nanos_t expires_at)
+{
+    memory_forget(memory, key);
+    size += sizeof(entry_t) + key.size + OVERHEAD;
+    if (size > (size_t)*memory->budget) {
+        free_value(value);
+        return;
+    }
+    shrink_to(memory, (size_t)*memory->budget - size);
+
+    entry_t *entry = must(malloc(sizeof *entry + key.size));
+    *entry = (entry_t){
+        {memcpy(entry + 1, key.data, key.size), key.size}, value, free_value, size, expires_at};
+    zhashx_insert(memory->by_key, &entry->key, entry);
+    TAILQ_INSERT_TAIL(&memory->by_use, entry, by_use);
+    if (expires_at != NEVER)
+        TAILQ_INSERT_TAIL(&memory->by_expiry, entry, by_expiry);
+    memory->size += size;
+}
+
+void *memory_get(memory_t *memory, bytes_t key)
+{
+    entry_t *entry = zhashx_lookup(memory->by_key, &key);
+    if (!entry)
+        return NULL;
+    TAILQ_REMOVE(&memory->by_use, entry, by_use);
+    TAILQ_INSERT_TAIL(&memory->by_use, entry, by_use);
+    return entry->value;
+}
+
+void memory_forget(memory_t *memory, bytes_t key)
+{
+    entry_t *entry = zhashx_lookup(memory->by_key, &key);
+    if (entry)
+        drop(memory, entry);
+}
+
+void memory_tidy(memory_t *memory, nanos_t now)
+{
+    TAILQ_FOREACH_SAFE(entry, &memory->by_expiry, by_expiry) {
+        if (now < entry->expires_at)
+            break;
+        drop(memory, entry);
+    }
+    shrink_to(memory, (size_t)*memory->budget);
+}
+
+size_t memory_size(const memory_t *memory)
+{
+    return memory->size;
+}

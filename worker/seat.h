@@ -1,0 +1,51 @@
+/* A place for one child. The pool fills and empties seats, the service gives them jobs, and the
+ * roster follows how current each child's view of the clients is. */
+#pragma once
+
+#include "worker/child.h"
+#include "worker/job.h"
+
+typedef struct {
+    /* The pool's. */
+    struct pool *pool;
+    enum { SEAT_EMPTY, SEAT_CONNECTING, SEAT_WARMING, SEAT_READY, SEAT_STOPPING } state;
+    child_t *child;
+    uint64_t serial; /* of the child */
+    nanos_t since;   /* when it was started, or stopped */
+    nanos_t expires_at;
+    bool retiring; /* it finishes its job and is then replaced */
+
+    /* The service's. */
+    job_t *job;
+    nanos_t idle_since;
+
+    /* The roster's. */
+    nanos_t scanned_at; /* the child has read the set of clients at this time or later */
+    bool resting;       /* it gets no job until it has had the time to read them again */
+} seat_t;
+
+typedef struct {
+    seat_t at[POOL_MAX];
+    size_t count; /* those after these are empty */
+} seats_t;
+
+#define SEATS_FOREACH(seat, seats)                                                              \
+    for (__typeof__(&(seats)->at[0]) seat = (seats)->at; (seat) < (seats)->at + (seats)->count; \
+         (seat)++)
+
+/* Whether its child can be counted on to answer, now or after its job. */
+static inline bool seat_serves(const seat_t *seat, nanos_t now)
+{
+    return seat->state == SEAT_READY && !seat->retiring &&
+           !(seat->job && job_is_ignored(seat->job, now));
+}
+
+static inline bool seat_is_free(const seat_t *seat)
+{
+    return seat->state == SEAT_READY && !seat->job && !seat->retiring && !seat->resting;
+}
+
+static inline bool seat_browses(const seat_t *seat)
+{
+    return seat->job && seat->job->lane == LANE_HEAVY;
+}
