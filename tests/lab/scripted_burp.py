@@ -61,9 +61,13 @@ class ScriptedBurp:
         """From now on this is the line between the query's markers."""
         self.change(replies={**self._script["replies"], query: os.fsdecode(reply)})
 
-    def hold(self, query: str, *, midway: bool = False) -> None:
-        """A child that gets this query waits, before its reply or halfway through it."""
-        self.change(gates={**self._script["gates"], query: "midway" if midway else "before"})
+    def hold(self, query: str, *, midway: bool = False, silent: bool = False) -> None:
+        """A child that gets this query waits after its start marker, as burp does while it works.
+
+        Or it waits `midway` through the reply, or is `silent`, as if its server had frozen.
+        """
+        gate = "silent" if silent else "midway" if midway else "working"
+        self.change(gates={**self._script["gates"], query: gate})
 
     def release(self, query: str | None = None) -> None:
         """Lets that query go on, or all."""
@@ -121,16 +125,17 @@ class Child:
         self.note("read", query)
         script = self.script()
         output = self.output_for(query, script)
-        if query in script["gates"]:
-            sent = len(output) // 2 if script["gates"][query] == "midway" else 0
-            self.write(output[:sent])
-            output = output[sent:]
+        gate = script["gates"].get(query)
+        marker = output.index(b"\n") + 1 if self.markers else 0
+        sent = {"silent": 0, "midway": len(output) // 2}.get(gate, marker)
+        self.write(output[:sent])
+        if gate:
             self.note("held", query)
             while query in self.script()["gates"]:
                 time.sleep(0.01)
         if script["delay"] and not query.startswith("j:"):
             time.sleep(script["delay"])
-        self.write(output)
+        self.write(output[sent:])
 
 
 def main(directory: str, *args: str) -> None:
