@@ -213,7 +213,7 @@ const command_t command_key_add = {
     .least = 1,
     .most = 1,
     .summary = "make a key and write its credentials",
-    .details = "Makes a key in the broker's state_dir and writes its credentials, with mode 0600.\n"
+    .details = "Makes a key in state_dir and writes its credentials, with mode 0600.\n"
                "--role and --out are required. A client asks; a worker answers; an admin asks,\n"
                "and sees who is connected. --server, which may be repeated, limits the key to\n"
                "those servers. Without --endpoint, the first address in `listen` is written.\n\n"
