@@ -36,7 +36,7 @@ static _Noreturn void become(const process_plan_t *plan, char **environment, pid
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    signal(SIGPIPE, SIG_DFL);
+    signal(SIGPIPE, SIG_IGN); /* or burp, when its server refuses it, dies before it says so */
 
     /* Move every descriptor clear of the numbers wanted before filling any of those. */
     int count = plan->fd_count;

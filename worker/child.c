@@ -155,6 +155,9 @@ static void on_output(void *arg, nanos_t now)
 {
     static char buffer[READ_SIZE];
     child_t *child = arg;
+    /* `burp -V` closes its output a moment before it can be reaped. */
+    if (child->pids[0] && child->pids[1] && process_reap(child->pids[0], NULL))
+        child->pids[0] = 0;
     ssize_t size = read(child->output.fd, buffer, sizeof buffer);
     if (size < 0 && errno == EAGAIN)
         return;
@@ -219,8 +222,6 @@ static void write_line(child_t *child, bytes_t line)
 static bool run_monitor(child_t *child)
 {
     stop_process(child);
-    if (process_reap(child->pids[0], NULL))
-        child->pids[0] = 0;
     child->complaint.text[0] = '\0';
     /* -v keeps the greeting and the errors coming where burp.conf has stdout = 0. */
     const char *argv[] = {

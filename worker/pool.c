@@ -100,8 +100,10 @@ static problem_t explain_refusal(const pool_t *pool, const char *words)
          "Is the burp server running, with listen_status set in burp-server.conf?"},
         {"unable to authorise", "Check cname and password in the file that bconfcli names"},
         {"Monitor is not allowed", "Set client_can_monitor = 1 for this client on the burp server"},
-        {"SSL connect error: 5",
-         "Other monitors may have used up max_status_children in burp-server.conf"},
+        {"SSL connect error", "Other monitors may have used up max_status_children in "
+                              "burp-server.conf, or a certificate may not be trusted"},
+        {"Can't read ssl_cert",
+         "This user must be able to read it, and OpenSSL refuses SHA-1 and short keys"},
     };
     problem_t problem;
     size_t admitted = count_admitted(pool);
