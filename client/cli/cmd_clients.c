@@ -1,5 +1,6 @@
 /* burpmq clients: every server's clients, each with its last finished backup. */
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "client/cli/backup.h"
 #include "client/cli/command.h"
@@ -97,7 +98,7 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
     /* Said again, for whoever has piped the list into something. */
     for (size_t i = 0; i < fleet.count; i++) {
         const failure_t *failure = &fleet.servers[i].clients.failure;
-        if (failure->status != BURPMQ_OK && output_flush())
+        if (failure->status != BURPMQ_OK && !isatty(STDOUT_FILENO) && output_flush())
             output_note("%s: %s: %s", fleet.servers[i].name, burpmq_status_name(failure->status),
                         failure->problem.text);
         worst = MAX(worst, exit_code_of(failure->status));

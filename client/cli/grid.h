@@ -18,4 +18,4 @@ void grid_add_list(grid_t *grid, const json_t *array);
 void grid_add_rest(grid_t *grid, const char *text);
 
 /* Prints the grid and destroys it. */
-void grid_print(grid_t **grid);
+void grid_print(grid_t **reference);

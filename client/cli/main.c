@@ -36,14 +36,15 @@ static void print_help(const command_t *command)
 static const command_t *take_command(options_t *options)
 {
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        bytes_t name = bytes_of(commands[i]->name);
+        const command_t *command = commands[i];
+        bytes_t name = bytes_of(command->name);
         for (size_t used = 0; options->words[used];) {
             if (!bytes_are(bytes_take_until(&name, ' '), options->words[used++]))
                 break;
             if (!bytes_skip(&name, " ")) {
                 options->words += used;
                 options->word_count -= used;
-                return commands[i];
+                return command;
             }
         }
     }
