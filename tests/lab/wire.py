@@ -24,7 +24,8 @@ class Peer:
 
     def __init__(self, credentials: Path) -> None:
         keys = read_credentials(credentials)
-        self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
+        context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
+        self.socket = context.socket(zmq.DEALER)
         self.socket.linger = self.socket.sndhwm = self.socket.rcvhwm = 0
         self.socket.reconnect_ivl = 2**30  # never, yet unread messages outlive the connection
         self.socket.curve_publickey = bytes.fromhex(keys["Credentials"]["public_key"])
