@@ -1,0 +1,1 @@
+"""`./dev bench`: burpmq beside its peers, measured in one run. See docs/performance.md."""

@@ -1,0 +1,140 @@
+#include "tests/unit/unit.h"
+
+#include "worker/roster.h"
+
+#define ROW(name, status, number) \
+    "{\"name\":\"" name "\",\"run_status\":\"" status "\",\"backups\":[{\"number\":" #number "}]}"
+#define LIST(rows) "{\"clients\":[" rows "]}"
+
+static seats_t seats;
+static seat_t *const first = &seats.at[0], *const second = &seats.at[1];
+static roster_t *roster;
+static nanos_t now;
+
+static int set_up(void **state)
+{
+    now = SECONDS(1000);
+    seats.count = 2;
+    for (size_t i = 0; i < seats.count; i++)
+        seats.at[i] = (seat_t){.state = SEAT_READY,
+                               .serial = i + 1,
+                               .expires_at = NEVER,
+                               .idle_since = now,
+                               .scanned_at = now};
+    roster = roster_new(&seats);
+    roster_tend(roster, now);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    roster_destroy(&roster);
+    return 0;
+}
+
+/* Lets time pass, with every child that isn't resting kept busy. */
+static void load_for(nanos_t duration)
+{
+    for (nanos_t until = now + duration; now < until;) {
+        now += MILLISECONDS(100);
+        SEATS_FOREACH(seat, &seats)
+            if (!seat->resting)
+                seat->idle_since = now;
+        roster_tend(roster, now);
+    }
+}
+
+static bool offer(seat_t *seat, const char *list)
+{
+    blob_t *reply = blob_of(bytes_of(list));
+    bool accepted = roster_accept(roster, seat, reply, ++now);
+    blob_release(&reply);
+    return accepted;
+}
+
+static void lose_first(void)
+{
+    first->state = SEAT_EMPTY;
+    roster_tend(roster, now);
+    assert_ptr_equal(roster_lister(roster), second);
+}
+
+static void test_list_stays_available_and_current_under_load(void **state)
+{
+    for (int i = 0; i < 600; i++) {
+        load_for(MILLISECONDS(100));
+        assert_true(roster_may_list(roster, now) && !roster_lister(roster)->resting);
+        assert_true(now - roster_lister(roster)->scanned_at < SECONDS(11));
+    }
+}
+
+static void test_only_child_rests_once_the_list_is_wanted(void **state)
+{
+    seats.count = 1;
+    load_for(SECONDS(60));
+    assert_true(!first->resting && !roster_may_list(roster, now));
+    roster_want(roster, now);
+    load_for(MILLISECONDS(100));
+    assert_true(first->resting);
+    load_for(MILLISECONDS(2200));
+    assert_true(!first->resting && roster_may_list(roster, now));
+}
+
+static void test_new_lister_rereads_a_row_that_differs(void **state)
+{
+    assert_true(offer(first, LIST(ROW("a", "idle", 1) "," ROW("b", "idle", 2))));
+    lose_first();
+    assert_false(offer(second, LIST(ROW("a", "idle", 1) "," ROW("b", "idle", 1))));
+    assert_false(roster_may_list(roster, now));
+    query_t chore;
+    assert_true(roster_next_chore(roster, &chore, now));
+    assert_bytes(chore.client, "b");
+    assert_true(roster_may_list(roster, now));
+    assert_true(offer(second, LIST(ROW("a", "idle", 1) "," ROW("b", "idle", 2))));
+}
+
+static void test_new_lister_that_may_have_missed_a_client_rests_first(void **state)
+{
+    assert_true(offer(first, LIST(ROW("a", "idle", 1) "," ROW("new", "idle", 1))));
+    lose_first();
+    assert_false(offer(second, LIST(ROW("a", "idle", 1))));
+    assert_true(second->resting && !roster_may_list(roster, now));
+    load_for(SECONDS(5));
+    assert_true(roster_may_list(roster, now));
+}
+
+static void test_child_that_lacks_a_listed_client_is_not_believed(void **state)
+{
+    assert_true(offer(first, LIST(ROW("new", "idle", 1))));
+    assert_true(roster_confirm_absence(roster, second, bytes_of("nobody"), now));
+    assert_false(second->resting);
+    assert_false(roster_confirm_absence(roster, second, bytes_of("new"), now));
+    assert_true(second->resting);
+}
+
+static void test_every_row_is_reread_while_a_backup_runs(void **state)
+{
+    assert_true(offer(
+        first, LIST(ROW("a", "running", 1) "," ROW("we:ird", "idle", 1) "," ROW("z", "idle", 1))));
+    load_for(SECONDS(9));
+    char asked[64] = "";
+    for (query_t chore; roster_next_chore(roster, &chore, now);)
+        sprintf(asked + strlen(asked), "c:%.*s ", BYTES_ARGS(chore.client));
+    assert_string_equal(asked, "c: c:a c:z ");
+    assert_false(second->resting);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(test_list_stays_available_and_current_under_load),
+        TEST(test_only_child_rests_once_the_list_is_wanted),
+        TEST(test_new_lister_rereads_a_row_that_differs),
+        TEST(test_new_lister_that_may_have_missed_a_client_rests_first),
+        TEST(test_child_that_lacks_a_listed_client_is_not_believed),
+        TEST(test_every_row_is_reread_while_a_backup_runs),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
