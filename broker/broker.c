@@ -346,9 +346,9 @@ broker_t *broker_new(loop_t *loop, const settings_t *settings, problem_t *proble
     return broker;
 }
 
-void broker_destroy(broker_t **reference)
+void broker_destroy(broker_t **broker_p)
 {
-    broker_t *broker = *reference;
+    broker_t *broker = *broker_p;
     if (!broker)
         return;
     census_destroy(&broker->census);
@@ -358,5 +358,5 @@ void broker_destroy(broker_t **reference)
     door_destroy(&broker->door);
     access_destroy(&broker->access);
     free(broker);
-    *reference = NULL;
+    *broker_p = NULL;
 }

@@ -9,7 +9,7 @@ typedef struct broker broker_t;
 
 /* Listens, and on a first start makes the keys. The settings must outlive it. */
 MUST_CHECK broker_t *broker_new(loop_t *loop, const settings_t *settings, problem_t *problem);
-void broker_destroy(broker_t **broker);
+void broker_destroy(broker_t **broker_p);
 
 /* The text of credentials for a program that this process starts. They last as long as it does. */
 MUST_CHECK char *broker_admit_local(broker_t *broker, const char *name, role_t role,

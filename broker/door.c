@@ -184,9 +184,9 @@ door_t *door_new(loop_t *loop, const char *endpoints, const key_pair_t *keys,
     return door;
 }
 
-void door_destroy(door_t **reference)
+void door_destroy(door_t **door_p)
 {
-    door_t *door = *reference;
+    door_t *door = *door_p;
     if (!door)
         return;
     for (size_t i = 0; i < COUNT_OF(door->watches); i++)
@@ -197,7 +197,7 @@ void door_destroy(door_t **reference)
     zmq_ctx_term(door->context);
     free(door->open);
     free(door);
-    *reference = NULL;
+    *door_p = NULL;
 }
 
 const char *door_endpoint(const door_t *door)

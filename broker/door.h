@@ -30,7 +30,7 @@ MUST_CHECK door_t *door_new(loop_t *loop, const char *endpoints, const key_pair_
                             const door_handlers_t *handlers, void *arg, problem_t *problem);
 
 /* Gives what has been sent a moment to leave. */
-void door_destroy(door_t **door);
+void door_destroy(door_t **door_p);
 
 /* The first address that it listens on, in numbers. */
 const char *door_endpoint(const door_t *door);

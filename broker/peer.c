@@ -53,9 +53,9 @@ peer_t *peers_add(peers_t *peers, const sender_t *sender, const grant_t *grant)
     return peer;
 }
 
-void peers_remove(peers_t *peers, peer_t **reference)
+void peers_remove(peers_t *peers, peer_t **peer_p)
 {
-    peer_t *peer = *reference;
+    peer_t *peer = *peer_p;
     peer_lose(peer);
     zlistx_delete(peers->lost, zlistx_find(peers->lost, peer));
     TAILQ_REMOVE(&peers->all, peer, in_peers);
@@ -66,7 +66,7 @@ void peers_remove(peers_t *peers, peer_t **reference)
     free(peer->grant.servers);
     free((char *)peer->route.data);
     free(peer);
-    *reference = NULL;
+    *peer_p = NULL;
 }
 
 peer_t *peers_by_route(const peers_t *peers, bytes_t route)

@@ -49,7 +49,7 @@ peers_t *peers_new(door_t *door);
 void peers_destroy(peers_t **peers);
 
 peer_t *peers_add(peers_t *peers, const sender_t *sender, const grant_t *grant);
-void peers_remove(peers_t *peers, peer_t **peer);
+void peers_remove(peers_t *peers, peer_t **peer_p);
 
 peer_t *peers_by_route(const peers_t *peers, bytes_t route);
 peer_t *peers_by_id(const peers_t *peers, uint64_t id);

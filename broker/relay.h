@@ -11,7 +11,7 @@ relay_t *relay_new(const settings_t *settings, peers_t *peers, servers_t *server
 void relay_destroy(relay_t **relay);
 
 /* From a client. */
-void relay_request(relay_t *relay, peer_t *client, const message_t *request, nanos_t now);
+void relay_request(relay_t *relay, peer_t *client, const message_t *message, nanos_t now);
 void relay_cancel(relay_t *relay, peer_t *client, uint64_t id);
 void relay_credit(relay_t *relay, peer_t *client, uint64_t bytes);
 

@@ -20,45 +20,45 @@ typedef struct {
     const char *name;
     size_t offset;
     kind_t kind;
+    unsigned flags;
     const char *standard; /* the default; this and the bounds are as a user would type them */
     const char *least, *most;
-    unsigned flags;
 } setting_t;
 
 #define AT(section, name) #section, #name, offsetof(settings_t, section.name)
 
 /* docs/configuration.md describes these. */
 static const setting_t table[] = {
-    {AT(global, pool), COUNT, "5", "0", "128", 0},
-    {AT(global, drain_timeout), DURATION, "30", "0", "1h", 0},
-    {AT(global, port), COUNT, "11111", "1", "65535", GATEWAY | RESTART},
-    {AT(global, bind), TEXT, "", NULL, NULL, GATEWAY | RESTART},
-    {AT(global, password), TEXT, "password123456", NULL, NULL, GATEWAY},
-    {AT(global, ssl), BOOLEAN, "false", NULL, NULL, GATEWAY},
-    {AT(global, sslcert), TEXT, "", NULL, NULL, GATEWAY},
-    {AT(global, sslkey), TEXT, "", NULL, NULL, GATEWAY},
+    {AT(global, pool), COUNT, 0, "5", "0", "128"},
+    {AT(global, drain_timeout), DURATION, 0, "30", "0", "1h"},
+    {AT(global, port), COUNT, GATEWAY | RESTART, "11111", "1", "65535"},
+    {AT(global, bind), TEXT, GATEWAY | RESTART, ""},
+    {AT(global, password), TEXT, GATEWAY, "password123456"},
+    {AT(global, ssl), BOOLEAN, GATEWAY, "false"},
+    {AT(global, sslcert), TEXT, GATEWAY, ""},
+    {AT(global, sslkey), TEXT, GATEWAY, ""},
 
-    {AT(burp, burpbin), TEXT, "/usr/sbin/burp", NULL, NULL, 0},
-    {AT(burp, bconfcli), TEXT, "/etc/burp/burp.conf", NULL, NULL, 0},
-    {AT(burp, timeout), DURATION, "15", "0.1", "1d", 0},
-    {AT(burp, browse_timeout), DURATION, "5m", "0.1", "1d", 0},
-    {AT(burp, warmup_timeout), DURATION, "10m", "1", "1d", 0},
-    {AT(burp, child_lifetime), DURATION, "10m", "1", "7d", 0},
+    {AT(burp, burpbin), TEXT, 0, "/usr/sbin/burp"},
+    {AT(burp, bconfcli), TEXT, 0, "/etc/burp/burp.conf"},
+    {AT(burp, timeout), DURATION, 0, "15", "0.1", "1d"},
+    {AT(burp, browse_timeout), DURATION, 0, "5m", "0.1", "1d"},
+    {AT(burp, warmup_timeout), DURATION, 0, "10m", "1", "1d"},
+    {AT(burp, child_lifetime), DURATION, 0, "10m", "1", "7d"},
 
-    {AT(broker, listen), ENDPOINTS, "tcp://127.0.0.1:11112", NULL, NULL, RESTART},
-    {AT(broker, state_dir), TEXT, "/var/lib/burpmq", NULL, NULL, RESTART},
-    {AT(broker, max_connections), COUNT, "4096", "1", "1000000", 0},
-    {AT(broker, max_in_flight), COUNT, "1024", "1", "4096", 0},
-    {AT(broker, max_request), SIZE, "30K", "256", "31K", 0},
-    {AT(broker, max_pending), SIZE, "64M", "1K", "64G", 0},
+    {AT(broker, listen), ENDPOINTS, RESTART, "tcp://127.0.0.1:11112"},
+    {AT(broker, state_dir), TEXT, RESTART, "/var/lib/burpmq"},
+    {AT(broker, max_connections), COUNT, 0, "4096", "1", "1000000"},
+    {AT(broker, max_in_flight), COUNT, 0, "1024", "1", "4096"},
+    {AT(broker, max_request), SIZE, 0, "30K", "256", "31K"},
+    {AT(broker, max_pending), SIZE, 0, "64M", "1K", "64G"},
 
-    {AT(worker, server), NAME, "default", NULL, NULL, RESTART},
-    {AT(worker, credentials), TEXT, "", NULL, NULL, RESTART},
-    {AT(worker, max_queue), SIZE, "16M", "1K", "64G", 0},
-    {AT(worker, max_reply), SIZE, "1G", "1K", "64G", 0},
-    {AT(worker, max_held), SIZE, "2G", "1M", "1024G", 0},
-    {AT(worker, max_unread), SIZE, "1M", "256K", "1G", 0},
-    {AT(worker, memory), SIZE, "256M", "0", "1024G", 0},
+    {AT(worker, server), NAME, RESTART, "default"},
+    {AT(worker, credentials), TEXT, RESTART, ""},
+    {AT(worker, max_queue), SIZE, 0, "16M", "1K", "64G"},
+    {AT(worker, max_reply), SIZE, 0, "1G", "1K", "64G"},
+    {AT(worker, max_held), SIZE, 0, "2G", "1M", "1024G"},
+    {AT(worker, max_unread), SIZE, 0, "1M", "256K", "1G"},
+    {AT(worker, memory), SIZE, 0, "256M", "0", "1024G"},
 };
 
 static bool read_number(kind_t kind, const char *text, int64_t *value, problem_t *problem)

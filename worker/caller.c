@@ -117,16 +117,16 @@ static void send_chunk(caller_t *caller, request_t *request, nanos_t now)
 
 static void flush(caller_t *caller, nanos_t now)
 {
-    request_t *request;
-    while (caller->unread < (uint64_t)caller->books->settings->worker.max_unread &&
-           (request = TAILQ_FIRST(&caller->outbox))) {
+    uint64_t most = (uint64_t)caller->books->settings->worker.max_unread;
+    while (caller->outbox_count && caller->unread < most) {
+        request_t *request = TAILQ_FIRST(&caller->outbox);
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it can't see that finish unlinks a request */
         send_chunk(caller, request, now);
+        TAILQ_REMOVE(&caller->outbox, request, in_line);
+        TAILQ_INSERT_TAIL(&caller->outbox, request, in_line);
         if (request->sent == request->reply->size) {
             caller->books->figures.requests++;
             finish(request, now);
-        } else {
-            TAILQ_REMOVE(&caller->outbox, request, in_line);
-            TAILQ_INSERT_TAIL(&caller->outbox, request, in_line);
         }
     }
 }

@@ -316,9 +316,9 @@ pool_t *pool_new(loop_t *loop, const settings_t *settings, pool_handler_fn *hand
     return pool;
 }
 
-void pool_destroy(pool_t **reference)
+void pool_destroy(pool_t **pool_p)
 {
-    pool_t *pool = *reference;
+    pool_t *pool = *pool_p;
     if (!pool)
         return;
     SEATS_FOREACH(seat, &pool->seats) {
@@ -336,5 +336,5 @@ void pool_destroy(pool_t **reference)
     close(pool->shim);
     free(pool->problem);
     free(pool);
-    *reference = NULL;
+    *pool_p = NULL;
 }

@@ -13,7 +13,7 @@ typedef void pool_handler_fn(void *arg, seat_t *seat, child_event_t event, bytes
 
 pool_t *pool_new(loop_t *loop, const settings_t *settings, pool_handler_fn *handler, void *arg,
                  nanos_t now);
-void pool_destroy(pool_t **pool);
+void pool_destroy(pool_t **pool_p);
 
 seats_t *pool_seats(pool_t *pool);
 

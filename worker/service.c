@@ -476,9 +476,9 @@ service_t *service_new(loop_t *loop, const settings_t *settings, nanos_t now)
     return service;
 }
 
-void service_destroy(service_t **reference)
+void service_destroy(service_t **service_p)
 {
-    service_t *service = *reference;
+    service_t *service = *service_p;
     if (!service)
         return;
     SEATS_FOREACH(seat, pool_seats(service->pool))
@@ -489,5 +489,5 @@ void service_destroy(service_t **reference)
     topics_destroy(&service->topics);
     queue_destroy(&service->queue);
     free(service);
-    *reference = NULL;
+    *service_p = NULL;
 }

@@ -11,7 +11,7 @@ typedef struct service service_t;
 service_t *service_new(loop_t *loop, const settings_t *settings, nanos_t now);
 
 /* All callers must have been closed. */
-void service_destroy(service_t **service);
+void service_destroy(service_t **service_p);
 
 caller_t *service_open(service_t *service, uint64_t id, caller_send_fn *send, void *arg);
 

@@ -23,11 +23,11 @@ static nanos_t default_timeout(bytes_t text)
 call_t *call_new(message_type_t type, const char *query, const call_options_t *options, nanos_t now)
 {
     size_t size = strlen(query);
-    call_t *call = calloc(1, sizeof *call + size);
+    call_t *call = calloc(1, sizeof *call + size + 1);
     if (!call)
         return NULL;
     call->type = type;
-    call->query = (bytes_t){memcpy(call + 1, query, size), size};
+    call->query = (bytes_t){memcpy(call + 1, query, size + 1), size};
     call->options = *options;
     call->made_at = now;
     call->deadline = now + (options->timeout ? options->timeout : default_timeout(call->query));

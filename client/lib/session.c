@@ -145,9 +145,9 @@ void session_disown(session_t *session)
     session->disowned = true;
 }
 
-void session_destroy(session_t **reference)
+void session_destroy(session_t **session_p)
 {
-    session_t *session = *reference;
+    session_t *session = *session_p;
     if (!session)
         return;
     if (!session->disowned) {
@@ -162,7 +162,7 @@ void session_destroy(session_t **reference)
         burpmq_reply_destroy(&call);
     credentials_wipe(&session->credentials);
     free(session);
-    *reference = NULL;
+    *session_p = NULL;
 }
 
 static unsigned bit_of(const broker_t *broker)

@@ -11,7 +11,7 @@ typedef struct session session_t;
 
 /* Adds its sockets to `epoll`, which is then readable when there may be work. NULL on failure. */
 MUST_CHECK session_t *session_new(const credentials_t *credentials, int epoll);
-void session_destroy(session_t **session);
+void session_destroy(session_t **session_p);
 
 /* After fork, the sockets belong to the parent. From now on they are left alone, and calls fail. */
 void session_disown(session_t *session);
