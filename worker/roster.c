@@ -23,6 +23,7 @@ struct roster {
     nanos_t set_seen_at; /* when its set of clients was first seen */
     bool running;        /* it shows a backup running */
     nanos_t running_seen_at;
+    nanos_t accepted_at;
     nanos_t listed_at;
     nanos_t wanted_at;
 
@@ -264,19 +265,35 @@ static bool adopt(roster_t *roster, seat_t *seat, blob_t *reply, nanos_t now)
     return true;
 }
 
+/* Backups have begun since the last list, and may have spoilt the rests that were counted on.
+ * Returns whether this list is recent enough to be shown before its rows have been reread. */
+static bool notice_backups(roster_t *roster, nanos_t now)
+{
+    if (now < roster->accepted_at + 2 * POLL_PERIOD) {
+        roster->swept_at = LONG_AGO;
+        return true;
+    }
+    JSON_FOREACH(row, json_get(roster->list, "clients"))
+        roster->unchecked += add_chore(roster, row, true);
+    roster->swept_at = now;
+    return roster->unchecked == 0;
+}
+
 bool roster_accept(roster_t *roster, seat_t *seat, blob_t *reply, nanos_t now)
 {
     if (seat != roster->lister)
         return false;
+    bool was_quiet = roster->list && !roster->running;
     bool unchanged = roster->text && bytes_equal(blob_bytes(roster->text), blob_bytes(reply));
     if (!unchanged && !adopt(roster, seat, reply, now))
         return false;
+    bool current = !(was_quiet && roster->running) || notice_backups(roster, now);
     roster->source = seat->serial;
     roster->checked = 0;
-    roster->listed_at = now;
+    roster->accepted_at = roster->listed_at = now;
     if (roster->running)
         roster->running_seen_at = now;
-    return true;
+    return current;
 }
 
 bool roster_confirm_absence(roster_t *roster, seat_t *seat, bytes_t client, nanos_t now)

@@ -9,7 +9,7 @@
  *  - A new lister's first list is compared with the last. A row that differs is reread with `c:X`,
  *    and a child that may have missed a new or removed client rests first.
  *  - Running backups feed every child with counters, and resting is useless. The lister then
- *    rereads every row with `c:X` instead.
+ *    rereads every row with `c:X` instead, starting as soon as it sees one.
  *
  * The lister never browses, so it is also the child that is kept free for small queries.
  * The roster reads no clock and touches no socket. */

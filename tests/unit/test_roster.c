@@ -124,6 +124,34 @@ static void test_every_row_is_reread_while_a_backup_runs(void **state)
     assert_false(second->resting);
 }
 
+static void test_rows_are_reread_as_soon_as_a_backup_is_seen(void **state)
+{
+    assert_true(offer(first, LIST(ROW("a", "idle", 1))));
+    load_for(SECONDS(1));
+    assert_true(offer(first, LIST(ROW("a", "running", 1))));
+    load_for(MILLISECONDS(100));
+    query_t chore;
+    assert_true(roster_next_chore(roster, &chore, now));
+    assert_bytes(chore.client, "a");
+}
+
+static void test_rest_is_not_trusted_if_backups_turn_out_to_have_been_running(void **state)
+{
+    seats.count = 1;
+    assert_true(offer(first, LIST(ROW("a", "idle", 1) "," ROW("b", "idle", 1))));
+    load_for(SECONDS(60));
+    roster_want(roster, now);
+    load_for(SECONDS(3));
+    assert_false(offer(first, LIST(ROW("a", "running", 1) "," ROW("b", "idle", 1))));
+    query_t chore;
+    for (int row = 0; row < 2; row++) {
+        assert_false(roster_may_list(roster, now));
+        assert_true(roster_next_chore(roster, &chore, now) && chore.kind == QUERY_CLIENT);
+    }
+    assert_true(roster_may_list(roster, now));
+    assert_true(offer(first, LIST(ROW("a", "running", 1) "," ROW("b", "idle", 2))));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -135,6 +163,8 @@ int main(void)
         TEST(test_new_lister_that_may_have_missed_a_client_rests_first),
         TEST(test_child_that_lacks_a_listed_client_is_not_believed),
         TEST(test_every_row_is_reread_while_a_backup_runs),
+        TEST(test_rows_are_reread_as_soon_as_a_backup_is_seen),
+        TEST(test_rest_is_not_trusted_if_backups_turn_out_to_have_been_running),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
