@@ -3,15 +3,19 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-enum { OUTBOX_MAX = 8 };
+enum {
+    BACKLOG_MAX = 8,
+    BACKLOG_SHARE = 16, /* one part in this of max_held, so that a stalled reader can't fill it */
+};
 
 caller_t *caller_new(uint64_t id, books_t *books, caller_send_fn *send, void *arg)
 {
     caller_t *caller = NEW(caller_t);
     *caller = (caller_t){.id = id, .books = books, .send = send, .arg = arg};
     TAILQ_INIT(&caller->requests);
-    TAILQ_INIT(&caller->held);
     TAILQ_INIT(&caller->outbox);
+    for (size_t kind = 0; kind < COUNT_OF(caller->backlogs); kind++)
+        TAILQ_INIT(&caller->backlogs[kind].held);
     return caller;
 }
 
@@ -24,6 +28,11 @@ void caller_destroy(caller_t **caller)
 static size_t size_of(const request_t *request)
 {
     return sizeof *request + request->text.size;
+}
+
+static backlog_t *backlog_of(const request_t *request)
+{
+    return &request->caller->backlogs[request->query.kind];
 }
 
 request_t *caller_add(caller_t *caller, const message_t *message, const query_t *query, nanos_t now)
@@ -60,11 +69,14 @@ request_t *caller_find(const caller_t *caller, uint64_t id)
 void caller_drop(request_t *request)
 {
     caller_t *caller = request->caller;
+    backlog_t *backlog = backlog_of(request);
     if (request->state == REQUEST_HELD)
-        TAILQ_REMOVE(&caller->held, request, in_line);
+        TAILQ_REMOVE(&backlog->held, request, in_line);
     if (request->state == REQUEST_SENDING) {
         TAILQ_REMOVE(&caller->outbox, request, in_line);
         caller->outbox_count--;
+        backlog->count--;
+        backlog->bytes -= request->reply->size;
         if (--request->reply->readers == 0)
             caller->books->figures.held_bytes -= request->reply->size;
         blob_release(&request->reply);
@@ -141,6 +153,8 @@ void caller_answer(request_t *request, blob_t *reply, nanos_t asked_at, nanos_t 
     request->state = REQUEST_SENDING;
     TAILQ_INSERT_TAIL(&caller->outbox, request, in_line);
     caller->outbox_count++;
+    backlog_of(request)->count++;
+    backlog_of(request)->bytes += reply->size;
     flush(caller, now);
 }
 
@@ -150,22 +164,32 @@ void caller_credit(caller_t *caller, uint64_t bytes, nanos_t now)
     flush(caller, now);
 }
 
+static bool has_room(const caller_t *caller, const backlog_t *backlog)
+{
+    size_t most = (size_t)caller->books->settings->worker.max_held / BACKLOG_SHARE;
+    return backlog->count < BACKLOG_MAX && backlog->bytes < most;
+}
+
 bool caller_hold(request_t *request)
 {
-    caller_t *caller = request->caller;
-    if (caller->outbox_count < OUTBOX_MAX)
+    backlog_t *backlog = backlog_of(request);
+    if (has_room(request->caller, backlog))
         return false;
     request->state = REQUEST_HELD;
-    TAILQ_INSERT_TAIL(&caller->held, request, in_line);
+    TAILQ_INSERT_TAIL(&backlog->held, request, in_line);
     return true;
 }
 
 request_t *caller_release(caller_t *caller)
 {
-    request_t *request = caller->outbox_count < OUTBOX_MAX ? TAILQ_FIRST(&caller->held) : NULL;
-    if (request) {
-        TAILQ_REMOVE(&caller->held, request, in_line);
-        request->state = REQUEST_LOOSE;
+    for (size_t kind = 0; kind < COUNT_OF(caller->backlogs); kind++) {
+        backlog_t *backlog = &caller->backlogs[kind];
+        request_t *request = TAILQ_FIRST(&backlog->held);
+        if (request && has_room(caller, backlog)) {
+            TAILQ_REMOVE(&backlog->held, request, in_line);
+            request->state = REQUEST_LOOSE;
+            return request;
+        }
     }
-    return request;
+    return NULL;
 }

@@ -16,6 +16,14 @@ typedef struct {
     size_t request_bytes;
 } books_t;
 
+/* A caller's replies to one kind of query that it has yet to read, and the requests of that kind
+ * that wait until it has. Kinds are apart so that small queries never wait for large ones. */
+typedef struct {
+    size_t count;
+    size_t bytes;
+    request_list_t held;
+} backlog_t;
+
 typedef void caller_send_fn(void *arg, const message_t *message);
 
 struct caller {
@@ -24,9 +32,9 @@ struct caller {
     caller_send_fn *send;
     void *arg;
     request_list_t requests; /* all */
-    request_list_t held;
     request_list_t outbox;
     size_t outbox_count;
+    backlog_t backlogs[QUERY_FILES + 1]; /* by query_kind_t */
     uint64_t unread;
     queue_places_t places;
     TAILQ_ENTRY(caller) in_service;
@@ -52,7 +60,7 @@ void caller_refuse(caller_t *caller, uint64_t id, status_t status, const char *t
 
 void caller_credit(caller_t *caller, uint64_t bytes, nanos_t now);
 
-/* If replies are piling up, keeps the loose request, so that no more are made, and returns true. */
+/* If replies of its kind are piling up, keeps the loose request and returns true. */
 MUST_CHECK bool caller_hold(request_t *request);
 
 /* A held request, now loose, if the caller has caught up. Otherwise NULL. */

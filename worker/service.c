@@ -269,9 +269,10 @@ static void on_body(service_t *service, job_t *job, bytes_t part, nanos_t now)
     size_t size = job->reply->size + part.size;
     status_t status = STATUS_TOO_LARGE;
     problem_t problem;
-    if (size > (size_t)settings->worker.max_reply) {
-        problem_set(&problem, "the reply is over the worker's max_reply of %" PRId64 " bytes",
-                    settings->worker.max_reply);
+    int64_t most = MIN(settings->worker.max_reply, settings->worker.max_held);
+    if (size > (size_t)most) {
+        problem_set(&problem, "the reply is over the worker's %s of %" PRId64 " bytes",
+                    most == settings->worker.max_reply ? "max_reply" : "max_held", most);
     } else if (size > CHUNK_SIZE &&
                bytes_held(service) + part.size > (size_t)settings->worker.max_held) {
         status = STATUS_BUSY;

@@ -11,6 +11,7 @@ import os
 import shlex
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,14 @@ def standard_reply(query: str) -> bytes:
     return _compact({"clients": [client]})
 
 
+def large_reply(query: str, kilobytes: int) -> Iterator[bytes]:
+    """A little over that size, in pieces that all differ."""
+    yield b'{"query":%b,"lines":[' % _compact(query)
+    for number in range(kilobytes):
+        yield b'"%-1021d",' % number
+    yield b'""]}'
+
+
 def _compact(value: object) -> bytes:
     return os.fsencode(json.dumps(value, separators=(",", ":"), ensure_ascii=False))
 
@@ -41,7 +50,7 @@ class ScriptedBurp:
     ) -> None:
         directory.mkdir(parents=True, exist_ok=True)
         self.dir = directory
-        self._script: dict[str, Any] = {"gates": {}, "replies": {}}
+        self._script: dict[str, Any] = {"gates": {}, "replies": {}, "sizes": {}}
         self.change(version=version, greeting=os.fsdecode(greeting), delay=delay)
         (directory / "journal").touch()
         burpbin, conf = directory / "burp", directory / "burp.conf"
@@ -60,6 +69,10 @@ class ScriptedBurp:
     def answer(self, query: str, reply: bytes) -> None:
         """From now on this is the line between the query's markers."""
         self.change(replies={**self._script["replies"], query: os.fsdecode(reply)})
+
+    def inflate(self, kilobytes: int, *queries: str) -> None:
+        """From now on these get a `large_reply`, which a child never holds whole."""
+        self.change(sizes={**self._script["sizes"], **dict.fromkeys(queries, kilobytes)})
 
     def hold(self, query: str, *, midway: bool = False, silent: bool = False) -> None:
         """A child that gets this query waits after its start marker, as burp does while it works.
@@ -81,6 +94,10 @@ class ScriptedBurp:
     def queries(self) -> list[str]:
         """All that children have read, in order, the worker's own included."""
         return [query for _, query in self._journal("read")]
+
+    def asked(self, prefix: str) -> list[str]:
+        """Those of `queries` that start so."""
+        return [query for query in self.queries() if query.startswith(prefix)]
 
     def held(self, query: str) -> list[int]:
         """The pids of the children that have come to this query's gate."""
@@ -112,6 +129,8 @@ class Child:
         self.markers |= query == "j:response-markers-on"
         if query in script["replies"]:
             lines = [os.fsencode(script["replies"][query])]
+        elif query in script["sizes"]:
+            lines = [b""]  # `answer` streams it
         elif query.startswith("j:"):
             what = "Response markers on" if self.markers else "Pretty print off"
             lines = [_compact({"warning": what})]
@@ -135,6 +154,8 @@ class Child:
                 time.sleep(0.01)
         if script["delay"] and not query.startswith("j:"):
             time.sleep(script["delay"])
+        if query in script["sizes"]:
+            sys.stdout.buffer.writelines(large_reply(query, script["sizes"][query]))
         self.write(output[sent:])
 
 
