@@ -1,0 +1,194 @@
+"""Requests through two brokers and two workers, while a seeded hand breaks one part after another.
+
+Every reply is checked against a bare child's. The first broker and worker are frozen but never
+killed, so that a leak in them would show.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import random
+import signal
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lab.burp import BURP, Lab, Monitor
+from lab.host import wait_for
+from lab.library import Client, Reply
+from lab.stack import Daemon, Stack
+
+DEADLINE = 10
+LATENESS = 1.5  # allowed for this process's own threads to get round to a reply
+CALLERS, DEPTH = 4, 16
+
+
+@dataclass
+class Outcome:
+    statuses: Counter[str] = field(default_factory=Counter)
+    faults: Counter[str] = field(default_factory=Counter)
+    wrong: list[str] = field(default_factory=list)
+    # For each survivor, its resident megabytes and open descriptors at each fault.
+    samples: dict[str, list[tuple[float, int]]] = field(default_factory=dict)
+
+
+def _signal(pid: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, number)
+
+
+class Chaos:
+    """`afresh` is the share of requests that may not be answered from memory."""
+
+    def __init__(self, lab: Lab, stack: Stack, seed: int, afresh: float) -> None:
+        self.lab, self.seed, self.afresh = lab, seed, afresh
+        self.random = random.Random(seed)
+        self.outcome = Outcome()
+        self.done = threading.Event()
+        self._lock = threading.Lock()
+
+        names = lab.fleet(4, 5)
+        lab.huge("big", 3, 1000)
+        lab.stop()  # or it may list `seed` as running
+        lab.start()
+
+        first = stack.broker(pool=0)
+        self.brokers = [first, stack.broker(pool=0, state_dir=first.state_dir)]
+        endpoints = [broker.endpoint for broker in self.brokers]
+        credentials = first.add_key("worker", "worker", ["default"], endpoints)
+        real = {"burpbin": BURP, "bconfcli": lab.monitor_conf}
+        self.workers = [
+            stack.worker(credentials, pool=3, child_lifetime=30, timeout=5, **real)
+            for _ in range(2)
+        ]
+        self.credentials = [
+            first.add_key(f"client{step}", endpoints=endpoints[::step]) for step in (1, -1)
+        ]
+
+        ends = ["", ":l:backup_stats", ":l:backup", ":p:", f":p:{lab.data}/seed"]
+        self.small = ["c:", "c:nobody", "c:big:b:9", *(f"c:{name}" for name in names)]
+        self.small += [
+            f"c:{name}:b:{number}{end}" for name in names[:2] for number in (1, 5) for end in ends
+        ]
+        self.large = ["c:big:b:1:p:*", "c:big:b:1:p:/srv/d00001", "c:big:b:1:p:/srv/d00002"]
+        with Monitor(lab.monitor_conf) as bare:
+            self.truth = {query: bare.ask(query) for query in self.small + self.large}
+        first.wait_ready(6)
+
+    def _is_right(self, query: str, reply: Reply, cancelled: bool) -> bool:
+        if reply.status in ("ok", "not_found"):
+            absent = self.truth[query].startswith(b'{"warning"')
+            return absent if reply.status == "not_found" else reply.data == self.truth[query]
+        if reply.status == "burp_error":
+            return "children were lost" in reply.message
+        return reply.status in ("unavailable", "timeout") or (
+            cancelled and reply.status == "cancelled"
+        )
+
+    def _call(self, number: int) -> None:
+        chance = random.Random(f"{self.seed} {number}")
+        pending: dict[int, tuple[str, float, bool]] = {}
+        with Client(self.credentials[number % 2], timeout=DEADLINE) as client:
+            while pending or not self.done.is_set():
+                while len(pending) < DEPTH and not self.done.is_set():
+                    query = chance.choice(self.large if chance.random() < 0.002 else self.small)
+                    client.set(
+                        max_age=0 if chance.random() < self.afresh else 2,
+                        background=chance.random() < 0.3,
+                    )
+                    id_, cancelled = client.submit(query), chance.random() < 0.005
+                    pending[id_] = query, time.monotonic(), cancelled
+                    if cancelled:
+                        client.cancel(id_)
+                if not pending:
+                    break
+                reply = client.receive()
+                query, made_at, cancelled = pending.pop(reply.id)  # fails if it has ended before
+                taken = time.monotonic() - made_at
+                with self._lock:
+                    self.outcome.statuses[reply.status] += 1
+                    if not self._is_right(query, reply, cancelled) or taken > DEADLINE + LATENESS:
+                        self.outcome.wrong.append(f"{query} after {taken:.1f} s: {reply}"[:500])
+                if (
+                    reply.status == "unavailable"
+                ):  # as a real caller would, or outages would make the count
+                    self.done.wait(0.1)
+            assert client.poll() is None
+
+    def _pause(self, most: float) -> None:
+        self.done.wait(self.random.uniform(0.1, most))
+
+    def _child(self, number: int) -> None:
+        place = self.random.random()
+        pids = sorted(self.random.choice(self.workers).burp_pids())
+        if pids:
+            _signal(pids[int(place * len(pids))], number)  # a frozen one is the worker's to replace
+
+    def _freeze(self, daemon: Daemon) -> None:
+        daemon.freeze()
+        self._pause(5)
+        daemon.thaw()
+
+    def _restart(self, part: Daemon | Lab, end: Callable[[], None]) -> None:
+        end()
+        self._pause(1)
+        part.start()
+
+    def _freeze_burp(self) -> None:
+        os.killpg(self.lab.server.pid, signal.SIGSTOP)
+        self._pause(4)
+        os.killpg(self.lab.server.pid, signal.SIGCONT)
+
+    def _faults(self) -> dict[str, Callable[[], None]]:
+        broker, worker = self.brokers[1], self.workers[1]
+        return {
+            "child killed": lambda: self._child(signal.SIGKILL),
+            "child frozen": lambda: self._child(signal.SIGSTOP),
+            "worker killed": lambda: self._restart(worker, worker.kill),
+            "worker stopped": lambda: self._restart(worker, worker.stop),
+            "worker frozen": lambda: self._freeze(self.random.choice(self.workers)),
+            "broker killed": lambda: self._restart(broker, broker.kill),
+            "broker stopped": lambda: self._restart(broker, broker.stop),
+            "broker frozen": lambda: self._freeze(self.random.choice(self.brokers)),
+            "burp restarted": lambda: self._restart(self.lab, self.lab.stop),
+            "burp frozen": self._freeze_burp,
+        }
+
+    def _sample(self) -> None:
+        for daemon in (self.brokers[0], self.workers[0]):
+            process = Path(f"/proc/{daemon.pid}")
+            pages = int((process / "statm").read_text().split()[1])
+            sample = pages * os.sysconf("SC_PAGESIZE") / 1e6, len(os.listdir(process / "fd"))
+            self.outcome.samples.setdefault(daemon.program, []).append(sample)
+
+    def run(self, requests: int, pause: float) -> Outcome:
+        """Goes through every fault, in a new order each time, until so many requests have ended."""
+        with ThreadPoolExecutor(CALLERS) as threads:
+            calls = [threads.submit(self._call, number) for number in range(CALLERS)]
+            try:
+                while sum(dict(self.outcome.statuses).values()) < requests and not any(
+                    call.done() for call in calls
+                ):
+                    faults = self._faults()
+                    for name in self.random.sample(sorted(faults), len(faults)):
+                        self._pause(pause)
+                        self._sample()
+                        faults[name]()
+                        self.outcome.faults[name] += 1
+            finally:
+                self.done.set()
+            for call in wait(calls).done:
+                call.result()
+        return self.outcome
+
+    def check_recovery(self) -> None:
+        for broker in self.brokers:
+            broker.wait_for_figures(workers=2, queued=0, held_bytes=0)
+        with Client(self.credentials[0], max_age=0) as client:
+            wait_for("burp to answer", lambda: client.query("c:").status == "ok")
+            assert client.query("c:").data == self.truth["c:"]
