@@ -7,7 +7,7 @@
 #include "proto/message.h"
 
 typedef struct burpmq_reply call_t;
-typedef TAILQ_HEAD(, burpmq_reply) call_list_t;
+typedef TAILQ_HEAD(call_list, burpmq_reply) call_list_t;
 
 typedef struct {
     char server[NAME_SIZE];

@@ -22,6 +22,7 @@ typedef struct {
     call_list_t sent;
     size_t sent_count;
     uint64_t uncredited;
+    bool owes_word; /* nothing has come since a call was sent, though that may have timed out */
 } broker_t;
 
 struct session {
@@ -179,6 +180,28 @@ static unsigned brokers_up(session_t *session)
     return up;
 }
 
+/* When a link that is about to be dialled, or is being, has had its chance to come up. */
+static nanos_t grace_ends(const broker_t *broker, nanos_t now)
+{
+    if (link_state(broker->link) == LINK_DOWN && now >= broker->dialled_at + REDIAL_SPARE)
+        return now + DIAL_GRACE;
+    return link_state(broker->link) == LINK_DIALLING ? broker->dialled_at + DIAL_GRACE : LONG_AGO;
+}
+
+static bool another_may_come_up(session_t *session, nanos_t now)
+{
+    BROKERS_FOREACH(broker, session)
+    if (now < grace_ends(broker, now))
+        return true;
+    return false;
+}
+
+/* A call's deadline may be shorter than the time that it takes to find a broker dead. */
+static bool is_awaited(const broker_t *broker)
+{
+    return broker->sent_count > 0 || broker->owes_word;
+}
+
 /* Back to the front of the queue, since it has had its turn. */
 static void take_back(session_t *session, call_t *call)
 {
@@ -189,10 +212,13 @@ static void take_back(session_t *session, call_t *call)
 
 /* Sends the call to the first broker that is up and hasn't refused it. Where there are several,
  * each is asked not to wait for a worker; only if none has one ready are they asked again to wait.
- * False if the call must stay where it is, because that broker's window is full. */
+ * False if that broker's window is full. */
 static bool send_call(session_t *session, call_t *call, unsigned up, nanos_t now)
 {
-    if (!call->patient && (!(up & ~call->refused_by) || __builtin_popcount(up) == 1)) {
+    bool refused_by_all = !(up & ~call->refused_by);
+    if (refused_by_all && !call->patient && another_may_come_up(session, now))
+        return true; /* it stays: the nearest broker is up first, but may have no worker */
+    if (!call->patient && (refused_by_all || session->broker_count == 1)) {
         call->patient = true;
         call->refused_by = 0;
     }
@@ -210,8 +236,10 @@ static bool send_call(session_t *session, call_t *call, unsigned up, nanos_t now
     }
     if (broker->sent_count >= broker->window)
         return false;
-    if (broker->sent_count++ == 0) /* its silence counts from now */
+    if (!is_awaited(broker)) /* its silence counts from now */
         (void)!link_check(broker->link, false, now);
+    broker->sent_count++;
+    broker->owes_word = true;
     move(session, call, &broker->sent);
     message_t request = call_request(call, now);
     send_to(broker, &request);
@@ -222,7 +250,7 @@ static void send_waiting(session_t *session, nanos_t now)
 {
     unsigned up = brokers_up(session);
     for (size_t i = 0; up && i < COUNT_OF(session->waiting); i++)
-        for (call_t *call; (call = TAILQ_FIRST(&session->waiting[i]));)
+        TAILQ_FOREACH_SAFE(call, &session->waiting[i], in_list)
             if (!send_call(session, call, up, now))
                 break;
 }
@@ -279,8 +307,18 @@ static void on_lost(broker_t *broker)
 {
     broker->failed_attempt_at = broker->dialled_at;
     broker->uncredited = 0;
-    while (!TAILQ_EMPTY(&broker->sent))
-        take_back(broker->session, TAILQ_FIRST(&broker->sent));
+    call_t *call;
+    while ((call = TAILQ_LAST(&broker->sent, call_list))) {
+        /* It starts afresh: half a reply may have taken the place of its last refusal. */
+        call->refused_by = 0;
+        call->patient = false;
+        take_back(broker->session, call);
+    }
+    /* What comes up at that address next may do better. */
+    call_list_t *list;
+    for (size_t i = 0; (list = pending_list(broker->session, i)); i++)
+        TAILQ_FOREACH(call, list, in_list)
+            call->refused_by &= ~bit_of(broker);
 }
 
 static void listen_to(broker_t *broker, nanos_t now)
@@ -291,6 +329,7 @@ static void listen_to(broker_t *broker, nanos_t now)
             on_lost(broker);
             return;
         }
+        broker->owes_word = false;
         if (event == LINK_WELCOMED) {
             broker->window = MAX(parcel.message.window, 1);
             broker->max_request = MIN(parcel.message.max_request, QUERY_MAX);
@@ -300,7 +339,7 @@ static void listen_to(broker_t *broker, nanos_t now)
         parcel_close(&parcel);
     }
     broker->session->wrote |= now >= link_due(broker->link); /* it may ping */
-    if (!link_check(broker->link, broker->sent_count > 0, now))
+    if (!link_check(broker->link, is_awaited(broker), now))
         on_lost(broker);
 }
 
@@ -352,6 +391,8 @@ static void time_out(session_t *session, call_t *call)
         problem_set(&problem, "%s did not answer", link_endpoint(broker->link));
     else if (!brokers_up(session))
         describe_outage(session, &problem);
+    else if (call->refused_by && call->text)
+        problem_set(&problem, "%s", call->text);
     problem_set(&problem, "no answer in %g s: %s", to_seconds(call->deadline - call->made_at),
                 problem.text);
     fail(session, call, STATUS_TIMEOUT, problem.text);
@@ -385,8 +426,10 @@ static nanos_t redial(broker_t *broker, nanos_t pause, nanos_t now)
         if (link_state(broker->link) == LINK_DOWN)
             on_lost(broker);
     }
-    return link_state(broker->link) == LINK_DOWN ? broker->dialled_at + pause
-                                                 : link_due(broker->link);
+    if (link_state(broker->link) == LINK_DOWN)
+        return broker->dialled_at + pause;
+    nanos_t grace = grace_ends(broker, now);
+    return now < grace ? grace : link_due(broker->link);
 }
 
 nanos_t session_work(session_t *session, nanos_t now)
