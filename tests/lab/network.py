@@ -59,7 +59,10 @@ class Namespace:
     def spawn(self, *command: str) -> None:
         """Runs it until the network ends. Its input stays open, or vde's programs would exit."""
         process = subprocess.Popen(
-            [*self.prefix, *command], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
+            [*self.prefix, *command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
         )
         self._exits.enter_context(process)
         self._exits.callback(process.kill)
