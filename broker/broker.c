@@ -105,9 +105,7 @@ static void greet(broker_t *broker, const sender_t *sender, const parcel_t *parc
     if (status != STATUS_OK) {
         if (status != STATUS_UNAVAILABLE)
             log_at(complaint_level(broker, now), "turned away a connection: %s", problem.text);
-        message_t bye = message_failure(0, status, problem.text);
-        bye.type = MESSAGE_BYE;
-        door_send(broker->door, sender->route, &bye);
+        door_dismiss(broker->door, sender, status, problem.text);
         return;
     }
     if (!door_is_open(broker->door, sender->fd))
@@ -176,6 +174,7 @@ static bool from_client(broker_t *broker, peer_t *client, const message_t *messa
         return true;
     case MESSAGE_CANCEL:
         relay_cancel(broker->relay, client, message->id);
+        census_cancel(broker->census, client, message->id);
         return true;
     case MESSAGE_CREDIT:
         relay_credit(broker->relay, client, message->bytes);
@@ -190,10 +189,9 @@ static void from_anyone(peer_t *peer, const message_t *message)
     if (message->type == MESSAGE_PING) {
         peer_send(peer, &(message_t){.type = MESSAGE_PONG});
     } else if (message->type == MESSAGE_UNKNOWN) {
-        message_t reply = message_failure(message->id, STATUS_UNSUPPORTED,
-                                          "the broker does not know this request");
         if (message->id)
-            peer_send(peer, &reply);
+            peer_refuse(peer, message->id, STATUS_UNSUPPORTED,
+                        "the broker does not know this request");
     } else if (message->type == MESSAGE_BYE) {
         peer_lose(peer);
     } else if (message->type == MESSAGE_HELLO || message->type == MESSAGE_WELCOME) {
@@ -254,10 +252,8 @@ static void hold_peers_to_keys(broker_t *broker, nanos_t now)
     TAILQ_FOREACH(peer, peers_all(broker->peers), in_peers) {
         const grant_t *grant = access_find(broker->access, &peer->grant.public_key);
         if (!grant || grant->role != peer->grant.role ||
-            strcmp(grant->servers, peer->grant.servers) != 0) {
-            log_info("the key %s has been revoked: ending its connection", peer->grant.name);
+            strcmp(grant->servers, peer->grant.servers) != 0)
             peer_dismiss(peer, STATUS_DENIED, "the key has been revoked");
-        }
     }
     settle(broker, now);
     servers_learn(&broker->servers, broker->access, now);
@@ -289,6 +285,7 @@ void broker_tick(broker_t *broker, nanos_t now)
         TAILQ_FOREACH(worker, &server->workers, worker.in_server)
             check_worker(worker, now);
     relay_tick(broker->relay, now);
+    door_tick(broker->door, now);
     settle(broker, now);
 }
 
@@ -340,9 +337,9 @@ broker_t *broker_new(loop_t *loop, const settings_t *settings, problem_t *proble
         return NULL;
     }
     broker->access = access_new(settings);
-    broker->peers = peers_new(broker->door);
+    broker->peers = peers_new(settings, broker->door);
     broker->relay = relay_new(settings, broker->peers, &broker->servers, clock_now());
-    broker->census = census_new(broker->peers, &broker->servers);
+    broker->census = census_new(settings, broker->peers, &broker->servers);
     return broker;
 }
 

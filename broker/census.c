@@ -8,8 +8,6 @@
 
 #define REPORT_PATIENCE SECONDS(1)
 
-enum { INQUIRIES_MAX = 4096 };
-
 typedef struct inquiry {
     uint64_t client;
     uint64_t id;
@@ -19,17 +17,18 @@ typedef struct inquiry {
 } inquiry_t;
 
 struct census {
+    const settings_t *settings;
     peers_t *peers;
     const servers_t *servers;
     TAILQ_HEAD(, inquiry) inquiries;
-    size_t count;
     uint64_t round; /* the last that workers were asked for */
     bool round_wanted;
 };
 
-census_t *census_new(peers_t *peers, const servers_t *servers)
+census_t *census_new(const settings_t *settings, peers_t *peers, const servers_t *servers)
 {
     census_t *census = NEW(census_t);
+    census->settings = settings;
     census->peers = peers;
     census->servers = servers;
     TAILQ_INIT(&census->inquiries);
@@ -48,10 +47,9 @@ void census_destroy(census_t **census)
 
 void census_request(census_t *census, peer_t *client, const message_t *request, nanos_t now)
 {
-    if (census->count >= INQUIRIES_MAX) {
-        message_t busy =
-            message_failure(request->id, STATUS_BUSY, "too many requests for status are waiting");
-        peer_send(client, &busy);
+    if (client->inquiry_count >= (size_t)census->settings->broker.max_in_flight) {
+        peer_refuse(client, request->id, STATUS_BUSY,
+                    "this connection has reached the broker's max_in_flight");
         return;
     }
     inquiry_t *inquiry = NEW(inquiry_t);
@@ -60,8 +58,27 @@ void census_request(census_t *census, peer_t *client, const message_t *request, 
     inquiry->round = census->round + 1;
     inquiry->due = now + MIN(REPORT_PATIENCE, message_timeout(request) / 2);
     TAILQ_INSERT_TAIL(&census->inquiries, inquiry, in_census);
-    census->count++;
+    client->inquiry_count++;
     census->round_wanted = true;
+}
+
+/* `client` is NULL if it has gone. */
+static void finish(census_t *census, inquiry_t *inquiry, peer_t *client)
+{
+    if (client)
+        client->inquiry_count--;
+    TAILQ_REMOVE(&census->inquiries, inquiry, in_census);
+    free(inquiry);
+}
+
+void census_cancel(census_t *census, peer_t *client, uint64_t id)
+{
+    TAILQ_FOREACH_SAFE(inquiry, &census->inquiries, in_census) {
+        if (inquiry->client == client->id && inquiry->id == id) {
+            peer_refuse(client, id, STATUS_CANCELLED, "the request was cancelled");
+            finish(census, inquiry, client);
+        }
+    }
 }
 
 static void write_server(FILE *out, const server_t *server)
@@ -161,13 +178,11 @@ void census_work(census_t *census, nanos_t now)
         peer_t *client = peers_by_id(census->peers, inquiry->client);
         if (client)
             answer(census, client, inquiry->id);
-        TAILQ_REMOVE(&census->inquiries, inquiry, in_census);
-        census->count--;
-        free(inquiry);
+        finish(census, inquiry, client);
     }
 }
 
 bool census_is_idle(const census_t *census)
 {
-    return census->count == 0;
+    return TAILQ_EMPTY(&census->inquiries);
 }

@@ -6,10 +6,11 @@
 
 typedef struct census census_t;
 
-census_t *census_new(peers_t *peers, const servers_t *servers);
+census_t *census_new(const settings_t *settings, peers_t *peers, const servers_t *servers);
 void census_destroy(census_t **census);
 
 void census_request(census_t *census, peer_t *client, const message_t *request, nanos_t now);
+void census_cancel(census_t *census, peer_t *client, uint64_t id);
 
 /* Asks for reports, and answers the requests that have theirs. */
 void census_work(census_t *census, nanos_t now);

@@ -2,16 +2,36 @@
 
 #include <errno.h>
 #include <netdb.h>
-#include <sodium.h>
+#include <stdatomic.h>
 
 #include "base/alloc.h"
 #include "conf/value.h"
 
 enum {
     BATCH = 256,             /* messages handled before the loop gets a turn */
-    UNSENT_MAX = 16384,      /* messages queued for a peer; windows and credit keep well below it */
+    MESSAGE_OVERHEAD = 256,  /* libzmq's own memory for a message, roughly */
     ZAP_ENFORCE_DOMAIN = 93, /* libzmq takes the number, but names it only in draft builds */
 };
+
+#define DISMISSAL_GRACE SECONDS(1)
+
+/* libzmq's thread settles the count as it takes each message, perhaps after the peer has gone. */
+struct unsent {
+    atomic_size_t count; /* of bytes, and 1 for the owner */
+};
+
+typedef struct {
+    unsent_t *unsent;
+    size_t charge;
+    char header[];
+} charged_t;
+
+typedef struct {
+    bool open;
+    char *dismissed; /* the route of a connection that has been told to go, or NULL */
+    size_t route_size;
+    nanos_t closes_at; /* 0 until the next tick */
+} socket_t;
 
 struct door {
     const door_handlers_t *handlers;
@@ -22,8 +42,8 @@ struct door {
     void *zap;
     watch_t *watches[3];
     char endpoint[ENDPOINT_SIZE];
-    bool *open; /* by descriptor */
-    size_t open_count;
+    socket_t *sockets; /* by descriptor */
+    size_t socket_count;
 };
 
 /* RFC 27: the frames are version, request id, domain, address, identity, mechanism and key. */
@@ -55,11 +75,12 @@ static void on_zap(void *arg, nanos_t now)
 static void read_events(door_t *door)
 {
     for (int event, fd; (event = wire_event(door->monitor, &fd));) {
-        while (door->open_count <= (size_t)fd) {
-            door->open = must_grow(door->open, door->open_count, sizeof *door->open);
-            door->open[door->open_count++] = false;
+        while (door->socket_count <= (size_t)fd) {
+            door->sockets = must_grow(door->sockets, door->socket_count, sizeof(socket_t));
+            door->sockets[door->socket_count++] = (socket_t){0};
         }
-        door->open[fd] = event == ZMQ_EVENT_ACCEPTED;
+        free(door->sockets[fd].dismissed);
+        door->sockets[fd] = (socket_t){.open = event == ZMQ_EVENT_ACCEPTED};
         if (event == ZMQ_EVENT_DISCONNECTED)
             door->handlers->closed(door->arg, fd);
     }
@@ -75,7 +96,7 @@ static void on_events(void *arg, nanos_t now)
 bool door_is_open(door_t *door, int fd)
 {
     read_events(door);
-    return (size_t)fd < door->open_count && door->open[fd];
+    return (size_t)fd < door->socket_count && door->sockets[fd].open;
 }
 
 static void on_messages(void *arg, nanos_t now)
@@ -99,10 +120,90 @@ static void on_messages(void *arg, nanos_t now)
     door->handlers->settle(door->arg, now);
 }
 
-bool door_send(door_t *door, bytes_t route, const message_t *message)
+unsent_t *unsent_new(void)
 {
-    return zmq_send(door->router, route.data, route.size, ZMQ_SNDMORE | ZMQ_DONTWAIT) >= 0 &&
-           wire_send(door->router, message);
+    unsent_t *unsent = NEW(unsent_t);
+    atomic_init(&unsent->count, 1);
+    return unsent;
+}
+
+static void discharge(unsent_t *unsent, size_t count)
+{
+    if (unsent && atomic_fetch_sub(&unsent->count, count) == count)
+        free(unsent);
+}
+
+void unsent_release(unsent_t **unsent)
+{
+    discharge(*unsent, 1);
+    *unsent = NULL;
+}
+
+size_t unsent_bytes(const unsent_t *unsent)
+{
+    return atomic_load(&unsent->count) - 1;
+}
+
+static void on_taken(void *header, void *arg)
+{
+    charged_t *charged = arg;
+    discharge(charged->unsent, charged->charge);
+    free(charged);
+}
+
+bool door_send(door_t *door, bytes_t route, const message_t *message, unsent_t *unsent)
+{
+    if (!wire_send_frame(door->router, route, true))
+        return false;
+    char buffer[HEADER_MAX];
+    bytes_t header = message_encode(message, buffer), payload = message->payload;
+    charged_t *charged = must(malloc(sizeof *charged + header.size));
+    *charged = (charged_t){unsent, header.size + payload.size + MESSAGE_OVERHEAD};
+    if (unsent)
+        atomic_fetch_add(&unsent->count, charged->charge);
+
+    zmq_msg_t frame;
+    zmq_msg_init_data(&frame, memcpy(charged->header, header.data, header.size), header.size,
+                      on_taken, charged);
+    bool sent =
+        zmq_msg_send(&frame, door->router, ZMQ_DONTWAIT | (payload.size ? ZMQ_SNDMORE : 0)) >= 0 &&
+        (!payload.size || wire_send_frame(door->router, payload, false));
+    zmq_msg_close(&frame);
+    return sent;
+}
+
+void door_dismiss(door_t *door, const sender_t *sender, status_t status, const char *text)
+{
+    bool open = door_is_open(door, sender->fd);
+    socket_t *socket = open ? &door->sockets[sender->fd] : NULL;
+    if (!socket || (socket->dismissed &&
+                    bytes_equal(sender->route, (bytes_t){socket->dismissed, socket->route_size})))
+        return;
+    message_t bye = message_failure(0, status, text);
+    bye.type = MESSAGE_BYE;
+    if (door_send(door, sender->route, &bye, NULL)) {
+        free(socket->dismissed);
+        *socket = (socket_t){true, must_copy(sender->route), sender->route.size};
+    }
+}
+
+/* libzmq has no call that closes one connection. A route that still takes a message shows that
+ * the descriptor is still that connection's. */
+void door_tick(door_t *door, nanos_t now)
+{
+    read_events(door);
+    for (size_t fd = 0; fd < door->socket_count; fd++) {
+        socket_t *socket = &door->sockets[fd];
+        if (socket->dismissed && !socket->closes_at)
+            socket->closes_at = now + DISMISSAL_GRACE;
+        if (!socket->dismissed || now < socket->closes_at)
+            continue;
+        if (door_send(door, (bytes_t){socket->dismissed, socket->route_size},
+                      &(message_t){.type = MESSAGE_PONG}, NULL))
+            shutdown((int)fd, SHUT_RDWR);
+        free(socket->dismissed);
+        *socket = (socket_t){.open = true};
+    }
 }
 
 static bool make_sockets(door_t *door, const key_pair_t *keys)
@@ -120,7 +221,7 @@ static bool make_sockets(door_t *door, const key_pair_t *keys)
            zmq_setsockopt(router, ZMQ_CURVE_SECRETKEY, keys->secret_key.bytes, CURVE_KEY_SIZE) ==
                0 &&
            zmq_setsockopt(router, ZMQ_MAXMSGSIZE, &frame_max, sizeof frame_max) == 0 &&
-           wire_set(router, ZMQ_ROUTER_MANDATORY, 1) && wire_set(router, ZMQ_SNDHWM, UNSENT_MAX) &&
+           wire_set(router, ZMQ_ROUTER_MANDATORY, 1) && wire_set(router, ZMQ_SNDHWM, 0) &&
            wire_set(router, ZMQ_RCVHWM, BATCH) && wire_set(router, ZMQ_LINGER, 1000) &&
            wire_set(router, ZMQ_BACKLOG, 4096) && wire_set(router, ZMQ_HANDSHAKE_IVL, 10000) &&
            wire_set(router, ZMQ_TCP_KEEPALIVE, 1) && wire_set(router, ZMQ_TCP_KEEPALIVE_IDLE, 60) &&
@@ -195,7 +296,9 @@ void door_destroy(door_t **door_p)
     if (door->zap)
         zmq_close(door->zap);
     zmq_ctx_term(door->context);
-    free(door->open);
+    for (size_t fd = 0; fd < door->socket_count; fd++)
+        free(door->sockets[fd].dismissed);
+    free(door->sockets);
     free(door);
     *door_p = NULL;
 }

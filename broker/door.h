@@ -35,8 +35,19 @@ void door_destroy(door_t **door_p);
 /* The first address that it listens on, in numbers. */
 const char *door_endpoint(const door_t *door);
 
-/* False if the connection has ended, or has stopped reading. */
-bool door_send(door_t *door, bytes_t route, const message_t *message);
+/* The bytes that libzmq holds for one connection. Its own limit counts only messages. */
+typedef struct unsent unsent_t;
+
+unsent_t *unsent_new(void);
+void unsent_release(unsent_t **unsent);
+size_t unsent_bytes(const unsent_t *unsent);
+
+/* False if the connection has ended. `unsent` may be NULL. */
+bool door_send(door_t *door, bytes_t route, const message_t *message, unsent_t *unsent);
+
+/* Says bye, and closes the connection if the other end hasn't within a second. */
+void door_dismiss(door_t *door, const sender_t *sender, status_t status, const char *text);
+void door_tick(door_t *door, nanos_t now);
 
 /* Reports every closing up to now, and then whether `fd` is open. Ask before remembering an fd:
  * a message can be read after its connection's end has been reported. */

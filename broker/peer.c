@@ -1,9 +1,11 @@
 #include "broker/peer.h"
 
 #include "base/alloc.h"
+#include "base/log.h"
 #include "base/table.h"
 
 struct peers {
+    const settings_t *settings;
     door_t *door;
     peer_list_t all;
     zhashx_t *by_route;
@@ -12,9 +14,10 @@ struct peers {
     uint64_t last_id;
 };
 
-peers_t *peers_new(door_t *door)
+peers_t *peers_new(const settings_t *settings, door_t *door)
 {
     peers_t *peers = NEW(peers_t);
+    peers->settings = settings;
     peers->door = door;
     TAILQ_INIT(&peers->all);
     peers->by_route = table_by_bytes();
@@ -44,6 +47,7 @@ peer_t *peers_add(peers_t *peers, const sender_t *sender, const grant_t *grant)
     peer->route = (bytes_t){must_copy(sender->route), sender->route.size};
     peer->key = curve_key_hex(&grant->public_key);
     peer->fd = sender->fd;
+    peer->unsent = unsent_new();
     peer->grant = *grant;
     peer->grant.servers = must_copy(bytes_of(grant->servers));
     TAILQ_INIT(&peer->flights);
@@ -61,6 +65,7 @@ void peers_remove(peers_t *peers, peer_t **peer_p)
     TAILQ_REMOVE(&peers->all, peer, in_peers);
     zhashx_delete(peers->by_id, &peer->id);
     ledger_clear(&peer->ledger);
+    unsent_release(&peer->unsent);
     json_destroy(&peer->worker.figures);
     free(peer->worker.problem);
     free(peer->grant.servers);
@@ -96,8 +101,21 @@ peer_t *peers_first_lost(const peers_t *peers)
 
 void peer_send(peer_t *peer, const message_t *message)
 {
-    if (!peer->lost && !door_send(peer->peers->door, peer->route, message))
+    /* A worker may be handed all that is pending at once. */
+    const settings_t *settings = peer->peers->settings;
+    int64_t most =
+        settings->broker.max_unsent + (peer->worker.server ? 2 * settings->broker.max_pending : 0);
+    if (unsent_bytes(peer->unsent) > (size_t)most)
+        peer_dismiss(peer, STATUS_BUSY,
+                     "this connection's unread messages fill the broker's max_unsent");
+    if (!peer->lost && !door_send(peer->peers->door, peer->route, message, peer->unsent))
         peer_lose(peer);
+}
+
+void peer_refuse(peer_t *peer, uint64_t id, status_t status, const char *text)
+{
+    message_t reply = message_failure(id, status, text);
+    peer_send(peer, &reply);
 }
 
 void peer_lose(peer_t *peer)
@@ -111,8 +129,11 @@ void peer_lose(peer_t *peer)
 
 void peer_dismiss(peer_t *peer, status_t status, const char *text)
 {
-    message_t bye = message_failure(0, status, text);
-    bye.type = MESSAGE_BYE;
-    peer_send(peer, &bye);
+    if (peer->lost)
+        return;
+    if (status != STATUS_OK)
+        log_info("dismissed a connection of the key %s: %s", peer->grant.name, text);
+    door_dismiss(peer->peers->door, &(sender_t){peer->route, peer->key.text, peer->fd}, status,
+                 text);
     peer_lose(peer);
 }

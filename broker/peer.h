@@ -8,6 +8,7 @@
 #include "broker/door.h"
 #include "broker/ledger.h"
 #include "conf/keyring.h"
+#include "conf/settings.h"
 #include "proto/pulse.h"
 
 typedef struct peers peers_t;
@@ -23,13 +24,15 @@ struct peer {
     curve_hex_t key;
     int fd;
     grant_t grant; /* a copy, with its own `servers` */
+    unsent_t *unsent;
     bool lost;
     TAILQ_ENTRY(peer) in_peers;
 
     flight_list_t flights; /* the requests that a client has made, or that a worker holds */
     size_t flight_count;
 
-    ledger_t ledger; /* a client's */
+    ledger_t ledger;      /* a client's */
+    size_t inquiry_count; /* its requests for status */
 
     struct {
         server_t *server; /* NULL for a client */
@@ -45,7 +48,7 @@ struct peer {
     } worker;
 };
 
-peers_t *peers_new(door_t *door);
+peers_t *peers_new(const settings_t *settings, door_t *door);
 void peers_destroy(peers_t **peers);
 
 peer_t *peers_add(peers_t *peers, const sender_t *sender, const grant_t *grant);
@@ -59,7 +62,9 @@ size_t peers_count(const peers_t *peers);
 /* One that is marked as lost, or NULL. */
 peer_t *peers_first_lost(const peers_t *peers);
 
+/* Dismisses a peer for which too much is waiting to be sent. */
 void peer_send(peer_t *peer, const message_t *message);
+void peer_refuse(peer_t *peer, uint64_t id, status_t status, const char *text);
 void peer_lose(peer_t *peer);
 
 /* Tells the peer why, and loses it. */

@@ -98,15 +98,9 @@ void relay_destroy(relay_t **relay)
     *relay = NULL;
 }
 
-static void refuse(peer_t *client, uint64_t id, status_t status, const char *text)
-{
-    message_t reply = message_failure(id, status, text);
-    peer_send(client, &reply);
-}
-
 static void fail(relay_t *relay, flight_t *flight, status_t status, const char *text)
 {
-    refuse(flight->client, flight->request.id, status, text);
+    peer_refuse(flight->client, flight->request.id, status, text);
     withdraw(relay, flight);
     finish(relay, flight);
 }
@@ -238,7 +232,7 @@ void relay_request(relay_t *relay, peer_t *client, const message_t *message, nan
     problem_t problem;
     status_t status = check(relay, client, &request, &query, &problem);
     if (status != STATUS_OK) {
-        refuse(client, request.id, status, problem.text);
+        peer_refuse(client, request.id, status, problem.text);
         return;
     }
 

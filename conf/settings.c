@@ -51,6 +51,7 @@ static const setting_t table[] = {
     {AT(broker, max_in_flight), COUNT, 0, "1024", "1", "4096"},
     {AT(broker, max_request), SIZE, 0, "30K", "256", "31K"},
     {AT(broker, max_pending), SIZE, 0, "64M", "1K", "64G"},
+    {AT(broker, max_unsent), SIZE, 0, "64M", "2M", "64G"},
 
     {AT(worker, server), NAME, RESTART, "default"},
     {AT(worker, credentials), TEXT, RESTART, ""},

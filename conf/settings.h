@@ -34,6 +34,7 @@ typedef struct {
         int64_t max_in_flight;
         int64_t max_request;
         int64_t max_pending;
+        int64_t max_unsent;
     } broker;
     struct {
         setting_text_t server;

@@ -13,7 +13,7 @@ static bool receive_frame(void *socket, zmq_msg_t *frame)
     return true;
 }
 
-static bool send_frame(void *socket, bytes_t frame, bool more)
+bool wire_send_frame(void *socket, bytes_t frame, bool more)
 {
     while (zmq_send(socket, frame.data, frame.size, ZMQ_DONTWAIT | (more ? ZMQ_SNDMORE : 0)) < 0)
         if (errno != EINTR)
@@ -51,8 +51,8 @@ bool wire_send(void *socket, const message_t *message)
 {
     char buffer[HEADER_MAX];
     bool more = message->payload.size > 0;
-    return send_frame(socket, message_encode(message, buffer), more) &&
-           (!more || send_frame(socket, message->payload, false));
+    return wire_send_frame(socket, message_encode(message, buffer), more) &&
+           (!more || wire_send_frame(socket, message->payload, false));
 }
 
 bool wire_set(void *socket, int option, int value)

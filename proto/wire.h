@@ -23,6 +23,8 @@ void parcel_close(parcel_t *parcel);
 /* Sends a header and its payload, if it has one. */
 MUST_CHECK bool wire_send(void *socket, const message_t *message);
 
+MUST_CHECK bool wire_send_frame(void *socket, bytes_t frame, bool more);
+
 /* Sets an option of type int. */
 bool wire_set(void *socket, int option, int value);
 

@@ -53,6 +53,7 @@ request_t *caller_add(caller_t *caller, const message_t *message, const query_t 
     if (query)
         request->query = query_within(query, request->text);
     TAILQ_INSERT_TAIL(&caller->requests, request, in_caller);
+    caller->request_bytes += size_of(request);
     caller->books->request_bytes += size_of(request);
     return request;
 }
@@ -82,6 +83,7 @@ void caller_drop(request_t *request)
         blob_release(&request->reply);
     }
     TAILQ_REMOVE(&caller->requests, request, in_caller);
+    caller->request_bytes -= size_of(request);
     caller->books->request_bytes -= size_of(request);
     free(request);
 }

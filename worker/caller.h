@@ -32,6 +32,7 @@ struct caller {
     caller_send_fn *send;
     void *arg;
     request_list_t requests; /* all */
+    size_t request_bytes;
     request_list_t outbox;
     size_t outbox_count;
     backlog_t backlogs[QUERY_FILES + 1]; /* by query_kind_t */

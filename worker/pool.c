@@ -14,7 +14,8 @@
 #define PAUSE_LEAST MILLISECONDS(100)
 #define PAUSE_MOST_DOWN SECONDS(5)
 #define PAUSE_MOST_SERVING SECONDS(30)
-#define CONNECT_PATIENCE SECONDS(10) /* then another child may try beside one that hangs */
+#define CONNECT_PATIENCE SECONDS(10)
+#define FIRST_CONNECT_PATIENCE SECONDS(60) /* the server may have to sign a certificate */
 #define KILL_PATIENCE SECONDS(2)
 
 struct pool {
@@ -32,6 +33,7 @@ struct pool {
     nanos_t starts_at;
     nanos_t down_since; /* when the last ready child went */
     char *problem;
+    bool ever_ready;
     bool told_of_stall;
 };
 
@@ -142,6 +144,7 @@ static void on_ready(pool_t *pool, seat_t *seat, nanos_t now)
     bool first =
         count_in(pool, SEAT_READY) == 0 && (pool->problem || pool->started <= wanted(pool));
     log_at(first ? LEVEL_INFO : LEVEL_DEBUG, "burp %s answers", versions->server);
+    pool->ever_ready = true;
     seat->state = SEAT_READY;
     seat->idle_since = now;
     seat->expires_at = now + pool->settings->burp.child_lifetime;
@@ -219,10 +222,14 @@ void pool_tick(pool_t *pool, nanos_t now)
     if (undead && !child_reap(&undead))
         zlistx_add_end(pool->undead, undead);
 
+    nanos_t patience = pool->ever_ready ? CONNECT_PATIENCE : FIRST_CONNECT_PATIENCE;
     SEATS_FOREACH(seat, &pool->seats) {
         bool starting = seat->state == SEAT_CONNECTING || seat->state == SEAT_WARMING;
         if (seat->state == SEAT_STOPPING)
             reap(pool, seat, now);
+        else if (seat->state == SEAT_CONNECTING && now >= seat->since + patience)
+            pool_dismiss(pool, seat, "the burp server does not answer a monitor that connects",
+                         now);
         else if (starting && now >= seat->since + pool->settings->burp.warmup_timeout)
             pool_dismiss(pool, seat, "a burp monitor gave no first reply within warmup_timeout",
                          now);
@@ -291,7 +298,9 @@ void pool_count(const pool_t *pool, figures_t *figures, nanos_t now)
     figures->children_failed = pool->failed;
     figures->children_warming = count_in(pool, SEAT_CONNECTING) + count_in(pool, SEAT_WARMING);
     SEATS_FOREACH(seat, &pool->seats) {
-        figures->children_ready += seat_serves(seat, now);
+        /* One that is retiring counts until its job is done, or brokers would take that away. */
+        figures->children_ready +=
+            seat->job ? !job_is_ignored(seat->job, now) : seat_serves(seat, now);
         figures->children_busy += seat->job != NULL;
         figures->children_stalling += seat->state == SEAT_READY && !child_has_shim(seat->child);
     }

@@ -109,18 +109,24 @@ static bool is_behind(const roster_t *roster, const seat_t *seat)
     return seat->serial == roster->doubted && seat->scanned_at < roster->set_seen_at;
 }
 
+static bool is_tied_up(const seat_t *seat, nanos_t now)
+{
+    return seat_browses(seat) || (seat->job && now >= seat->job->overdue_at);
+}
+
 static void elect(roster_t *roster, nanos_t now)
 {
     seat_t *lister = roster->lister;
     if (lister && (lister->serial != roster->lister_serial || !seat_serves(lister, now)))
         lister = roster->lister = NULL;
-    if (lister && view_age(roster, now) < AGEING && !is_behind(roster, lister) &&
-        !seat_browses(lister))
-        return;
-    if (lister && seat_browses(lister)) /* it was alone then */
+    if (lister && is_tied_up(lister, now)) /* it stays only if no other is better */
         lister = NULL;
+    if (lister && lister->job && lister->job->lane == LANE_LISTING)
+        return; /* or a slow list would be thrown away each time */
+    if (lister && view_age(roster, now) < AGEING && !is_behind(roster, lister))
+        return;
     SEATS_FOREACH(seat, roster->seats)
-        if (seat_serves(seat, now) && !seat_browses(seat) &&
+        if (seat_serves(seat, now) && !is_tied_up(seat, now) &&
             (!lister || seat->scanned_at > lister->scanned_at))
             lister = seat;
     if (lister) {

@@ -108,11 +108,12 @@ static void resume(service_t *service, caller_t *caller, nanos_t now)
             wait_for(service, request, &ask, false);
 }
 
-/* Background requests leave the last quarter for interactive ones. */
+/* The last quarter is kept for interactive requests of callers who have asked for little. */
 static bool is_full(const service_t *service, const request_t *request)
 {
     size_t most = (size_t)service->settings->worker.max_queue;
-    return service->books.request_bytes > (request->background ? most / 4 * 3 : most);
+    bool modest = !request->background && request->caller->request_bytes <= most / 16;
+    return service->books.request_bytes > (modest ? most : most / 4 * 3);
 }
 
 void service_request(service_t *service, caller_t *caller, const message_t *message, nanos_t now)
@@ -325,6 +326,7 @@ static void on_lost(service_t *service, seat_t *seat, nanos_t now)
 {
     const job_t *job = seat->job;
     if (job && job->topic && job->begun) {
+        note_hazard(service, &job->topic->query);
         problem_t problem;
         problem_set(&problem, "%d children were lost while answering. The last time, %s",
                     CHILDREN_LOST_MAX, pool_problem(service->pool));

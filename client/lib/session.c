@@ -85,8 +85,8 @@ session_t *session_new(const credentials_t *credentials, int epoll)
 static broker_t *carrier(session_t *session, const call_t *call)
 {
     BROKERS_FOREACH(broker, session)
-    if (call->list == &broker->sent)
-        return broker;
+        if (call->list == &broker->sent)
+            return broker;
     return NULL;
 }
 
@@ -153,7 +153,7 @@ void session_destroy(session_t **session_p)
         return;
     if (!session->disowned) {
         BROKERS_FOREACH(broker, session)
-        link_destroy(&broker->link);
+            link_destroy(&broker->link);
         while (session->context && zmq_ctx_term(session->context) != 0 && errno == EINTR)
             ;
     }
@@ -175,8 +175,8 @@ static unsigned brokers_up(session_t *session)
 {
     unsigned up = 0;
     BROKERS_FOREACH(broker, session)
-    if (link_state(broker->link) == LINK_UP)
-        up |= bit_of(broker);
+        if (link_state(broker->link) == LINK_UP)
+            up |= bit_of(broker);
     return up;
 }
 
@@ -191,15 +191,16 @@ static nanos_t grace_ends(const broker_t *broker, nanos_t now)
 static bool another_may_come_up(session_t *session, nanos_t now)
 {
     BROKERS_FOREACH(broker, session)
-    if (now < grace_ends(broker, now))
-        return true;
+        if (now < grace_ends(broker, now))
+            return true;
     return false;
 }
 
-/* A call's deadline may be shorter than the time that it takes to find a broker dead. */
+/* A call's deadline may be shorter than the time that it takes to find a broker dead, and one that
+ * is leaving may vanish before it has closed the connection. */
 static bool is_awaited(const broker_t *broker)
 {
-    return broker->sent_count > 0 || broker->owes_word;
+    return broker->sent_count > 0 || broker->owes_word || link_state(broker->link) == LINK_LEAVING;
 }
 
 /* Back to the front of the queue, since it has had its turn. */
@@ -376,7 +377,7 @@ static void endure_outage(session_t *session, nanos_t now)
         TAILQ_FOREACH_SAFE(call, &session->waiting[i], in_list) {
             bool hopeless = true;
             BROKERS_FOREACH(broker, session)
-            hopeless &= is_hopeless(broker, call, now);
+                hopeless &= is_hopeless(broker, call, now);
             if (hopeless)
                 fail(session, call, status, problem.text);
         }
@@ -442,7 +443,7 @@ nanos_t session_work(session_t *session, nanos_t now)
     do {
         session->wrote = false;
         BROKERS_FOREACH(broker, session)
-        listen_to(broker, now);
+            listen_to(broker, now);
         bool up = brokers_up(session) != 0;
         if (up)
             session->down_since = NEVER;
@@ -452,8 +453,7 @@ nanos_t session_work(session_t *session, nanos_t now)
         send_waiting(session, now);
 
         due = up ? session->next_deadline : MIN(session->next_deadline, now + REDIAL_NEEDED);
-        BROKERS_FOREACH(broker, session)
-        {
+        BROKERS_FOREACH(broker, session) {
             nanos_t next =
                 session->pending ? redial(broker, up ? REDIAL_SPARE : REDIAL_NEEDED, now) : NEVER;
             due = MIN(due, next);

@@ -20,13 +20,17 @@ def read_credentials(path: Path) -> configparser.ConfigParser:
 
 
 class Peer:
-    """One connection to the credentials' first broker. It answers pings only while it receives."""
+    """One connection to the credentials' first broker. It answers pings only while it receives.
 
-    def __init__(self, credentials: Path) -> None:
+    With a `queue`, libzmq stops reading from TCP once so many messages are unread.
+    """
+
+    def __init__(self, credentials: Path, queue: int = 0) -> None:
         keys = read_credentials(credentials)
         context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
         self.socket = context.socket(zmq.DEALER)
-        self.socket.linger = self.socket.sndhwm = self.socket.rcvhwm = 0
+        self.socket.linger = self.socket.sndhwm = 0
+        self.socket.rcvhwm = queue
         self.socket.reconnect_ivl = 2**30  # never, yet unread messages outlive the connection
         self.socket.curve_publickey = bytes.fromhex(keys["Credentials"]["public_key"])
         self.socket.curve_secretkey = bytes.fromhex(keys["Credentials"]["secret_key"])

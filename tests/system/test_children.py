@@ -283,3 +283,18 @@ def test_without_the_shim_it_still_works_and_the_log_says_why_it_is_slow(
     assert stack.client(broker.admin).query("c:seed").data == bare.ask("c:seed")
     assert broker.figures()["children_stalling"] == 1
     assert "44 ms" in broker.wait_for_log("LD_PRELOAD")
+
+
+def test_log_that_kills_a_child_midway_is_kept_from_the_last_one(stack, scripted):
+    broker = stack.broker(pool=2, **scripted.settings).wait_ready()
+    client, query = stack.client(broker.admin), "c:web1:b:1:l:backup"
+    scripted.hold(query, midway=True)
+    client.servers()
+    client.submit(query)
+    first = wait_for("a child to take it", lambda: scripted.held(query))[0]
+    scripted.hold(WARM_UP)
+    os.kill(first, signal.SIGKILL)
+    broker.wait_for_figures(children_ready=1, children_warming=1, queued=1)
+    assert stack.client(broker.admin).query("c:web2").status == "ok"
+    scripted.release()
+    assert client.receive().status == "ok"

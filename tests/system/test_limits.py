@@ -153,3 +153,55 @@ def test_reply_larger_than_the_cap_is_refused(stack, capped, scripted):
     reply = client.query("c:vast")
     assert reply.status == "too_large"
     assert "max_reply" in reply.message
+
+
+def test_one_callers_flood_leaves_room_in_the_queue_for_another(capped, scripted):
+    broker = capped(max_queue="64K")
+    with Peer(broker.admin) as greedy, Peer(broker.admin) as modest:
+        jam(greedy.greet(), scripted)
+        assert flood(greedy, 500)
+        assert flood(modest.greet(), 1, padding=1000) == []
+        scripted.release()
+
+
+def test_reader_whose_replies_pile_up_in_the_broker_is_dismissed_at_max_unsent(capped, scripted):
+    broker = capped(max_unsent="2M", max_unread="64M")
+    scripted.inflate(40_000, "c:large")
+    with Peer(broker.admin, queue=1) as peer:
+        peer.greet().send("query", id=1, query=b"c:large")
+        assert "max_unsent" in broker.wait_for_log("dismissed")
+
+
+def test_dismissed_connection_is_closed(capped):
+    with Peer(capped().admin) as peer:
+        assert peer.ask("query", id=1, query=b"c:")["type"] == "bye"
+        assert peer.is_cut_off()
+
+
+def test_requests_for_status_have_a_window_and_can_be_cancelled(stack):
+    broker = stack.broker(pool=0, max_in_flight=1)
+    with Peer(broker.add_key("slow", "worker")) as worker, Peer(broker.admin) as peer:
+        worker.greet("worker", server="default")  # it never reports
+        peer.greet().send("status", id=1)
+        peer.send("status", id=2)
+        peer.send("cancel", id=1)
+        assert_refused(peer.receive(), "busy", "max_in_flight")
+        assert_refused(peer.receive(), "cancelled", "cancelled")
+
+
+def test_worker_can_be_handed_all_that_is_pending_at_once(stack, scripted):
+    broker = stack.broker(pool=0, max_in_flight=4096)
+    worker = stack.worker(broker.add_key("site", "worker"), pool=1, **scripted.settings)
+    broker.wait_ready(1)
+    clients = [stack.client(broker.admin, max_age=60) for _ in range(6)]
+    for client in clients:
+        client.query("c:same").json()
+    stack.worker(worker.settings["credentials"], pool=1, **scripted.settings)
+    broker.wait_ready(2)
+    worker.freeze()
+    for client in clients:
+        for _ in range(4000):
+            client.submit("c:")  # all go to the oldest worker
+    worker.kill()
+    assert {client.receive().status for client in clients for _ in range(4000)} == {"ok"}
+    assert broker.log().count("left server") == 1

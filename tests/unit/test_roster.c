@@ -152,6 +152,16 @@ static void test_rest_is_not_trusted_if_backups_turn_out_to_have_been_running(vo
     assert_true(offer(first, LIST(ROW("a", "running", 1) "," ROW("b", "idle", 2))));
 }
 
+static void test_lister_keeps_its_place_for_a_slow_list_but_not_an_overdue_one(void **state)
+{
+    first->job = &(job_t){.lane = LANE_LISTING, .begun = true, .overdue_at = now + SECONDS(15)};
+    load_for(SECONDS(14));
+    assert_ptr_equal(roster_lister(roster), first);
+    assert_true(offer(first, LIST(ROW("a", "running", 1))));
+    load_for(SECONDS(2));
+    assert_ptr_equal(roster_lister(roster), second);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -159,6 +169,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(test_list_stays_available_and_current_under_load),
         TEST(test_only_child_rests_once_the_list_is_wanted),
+        TEST(test_lister_keeps_its_place_for_a_slow_list_but_not_an_overdue_one),
         TEST(test_new_lister_rereads_a_row_that_differs),
         TEST(test_new_lister_that_may_have_missed_a_client_rests_first),
         TEST(test_child_that_lacks_a_listed_client_is_not_believed),
