@@ -174,17 +174,14 @@ bool door_send(door_t *door, bytes_t route, const message_t *message, unsent_t *
 
 void door_dismiss(door_t *door, const sender_t *sender, status_t status, const char *text)
 {
-    bool open = door_is_open(door, sender->fd);
-    socket_t *socket = open ? &door->sockets[sender->fd] : NULL;
-    if (!socket || (socket->dismissed &&
-                    bytes_equal(sender->route, (bytes_t){socket->dismissed, socket->route_size})))
-        return;
     message_t bye = message_failure(0, status, text);
     bye.type = MESSAGE_BYE;
-    if (door_send(door, sender->route, &bye, NULL)) {
-        free(socket->dismissed);
-        *socket = (socket_t){true, must_copy(sender->route), sender->route.size};
-    }
+    if (!door_send(door, sender->route, &bye, NULL) || !door_is_open(door, sender->fd))
+        return;
+    socket_t *socket = &door->sockets[sender->fd];
+    free(socket->dismissed);
+    socket->dismissed = must_copy(sender->route);
+    socket->route_size = sender->route.size;
 }
 
 /* libzmq has no call that closes one connection. A route that still takes a message shows that

@@ -108,12 +108,12 @@ static void resume(service_t *service, caller_t *caller, nanos_t now)
             wait_for(service, request, &ask, false);
 }
 
-/* The last quarter is kept for interactive requests of callers who have asked for little. */
+/* Background requests may fill half. The last quarter is for callers who have asked for little. */
 static bool is_full(const service_t *service, const request_t *request)
 {
     size_t most = (size_t)service->settings->worker.max_queue;
-    bool modest = !request->background && request->caller->request_bytes <= most / 16;
-    return service->books.request_bytes > (modest ? most : most / 4 * 3);
+    size_t quarters = request->background ? 2 : request->caller->request_bytes > most / 16 ? 3 : 4;
+    return service->books.request_bytes > most / 4 * quarters;
 }
 
 void service_request(service_t *service, caller_t *caller, const message_t *message, nanos_t now)
