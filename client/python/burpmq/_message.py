@@ -1,0 +1,50 @@
+"""Message headers. See docs/protocol.md."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgpack
+
+VERSION = 1
+HEADER_MAX = 64 * 1024
+FRAME_MAX = 257 * 1024
+CREDIT_STEP = 128 * 1024
+
+Header = dict[str, Any]
+
+_TYPES: dict[str, Any] = {
+    **dict.fromkeys(["id", "version", "instance", "window", "max_request", "caller", "ready"], int),
+    **dict.fromkeys(["timeout_ms", "max_age_ms", "age_ms", "size", "offset", "bytes"], int),
+    **dict.fromkeys(["type", "role", "server", "priority", "status", "text"], str),
+    "query": bytes,
+    "no_wait": bool,
+}
+
+
+def encode(header: Header) -> bytes:
+    packed: bytes = msgpack.packb({name: value for name, value in header.items() if value})
+    return packed
+
+
+def decode(frame: bytes) -> Header:
+    """The known fields that are set. Raises ValueError if the header is malformed."""
+    fields = msgpack.unpackb(
+        frame, unicode_errors="replace", strict_map_key=False, object_pairs_hook=tuple
+    )
+    if not isinstance(fields, tuple) or len(frame) > HEADER_MAX:
+        raise ValueError("a header must be a small map")
+    header = {}
+    for name, value in fields:
+        if not isinstance(name, str):
+            raise ValueError("a field's name must be a string")
+        if name == "query" and isinstance(value, str):
+            value = value.encode()
+        kind = _TYPES.get(name)
+        if kind and value is not None and (type(value) is not kind or (kind is int and value < 0)):
+            raise ValueError(f"the field {name} has the wrong type")
+        if kind and value:
+            header[name] = value
+    if "type" not in header:
+        raise ValueError("a header must have a type")
+    return header

@@ -1,0 +1,116 @@
+"""Typed views of the replies that most programs need."""
+
+from __future__ import annotations
+
+import json
+import stat
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+from burpmq._errors import BurpError
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    workers: int
+    children_ready: int  # 0 while it can't answer
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class Backup:
+    number: int
+    time: datetime
+    flags: tuple[str, ...]
+    logs: tuple[str, ...]
+
+    @property
+    def finished(self) -> bool:
+        """False while it runs, and for good if it has failed."""
+        return "working" not in self.flags and "finishing" not in self.flags
+
+
+@dataclass(frozen=True)
+class BurpClient:
+    name: str
+    run_status: str
+    labels: tuple[str, ...]
+    latest: Backup | None  # the newest that finished
+
+
+@dataclass(frozen=True)
+class BackupStats:
+    start: datetime
+    end: datetime
+    files: int
+    size: int
+    received: int
+    warnings: int
+    counters: Mapping[str, Mapping[str, Any]]  # all of burp's, by name
+
+    @property
+    def duration(self) -> timedelta:
+        return self.end - self.start
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    mode: int
+    size: int
+    mtime: int  # seconds since 1970: a file's time need not fit in a datetime
+    uid: int
+    gid: int
+    link: str
+
+    @property
+    def is_directory(self) -> bool:
+        return stat.S_ISDIR(self.mode)
+
+
+def _time(seconds: int) -> datetime:
+    return datetime.fromtimestamp(seconds, timezone.utc)
+
+
+def read_server(row: Mapping[str, Any]) -> Server:
+    return Server(row["name"], row["workers"], row["children_ready"], row["problem"])
+
+
+def read_backup(row: Mapping[str, Any]) -> Backup:
+    logs = row.get("logs", {}).get("list", ())
+    return Backup(row["number"], _time(row["timestamp"]), tuple(row["flags"]), tuple(logs))
+
+
+def read_client(row: Mapping[str, Any]) -> BurpClient:
+    latest = next((backup for backup in map(read_backup, row["backups"]) if backup.finished), None)
+    return BurpClient(row["name"], row["run_status"], tuple(row.get("labels", ())), latest)
+
+
+def read_stats(lines: list[str]) -> BackupStats:
+    """burp leaves out a counter that is zero."""
+    try:
+        counters = {counter["name"]: counter for counter in json.loads("".join(lines))["counters"]}
+    except (ValueError, KeyError, TypeError):
+        raise BurpError("the backup's stats are damaged, or in burp 1's format") from None
+
+    def count(name: str, *fields: str) -> int:
+        return sum(counters.get(name, {}).get(field, 0) for field in ("count", *fields))
+
+    return BackupStats(
+        start=_time(count("time_start")),
+        end=_time(count("time_end")),
+        files=sum(
+            count(kind, "changed", "same") for kind in ("files", "files_encrypted", "efs_files")
+        ),
+        size=count("bytes"),
+        received=count("bytes_received"),
+        warnings=count("warnings"),
+        counters=counters,
+    )
+
+
+def read_entry(row: Mapping[str, Any]) -> Entry:
+    return Entry(*(row[name] for name in ("name", "mode", "size", "mtime", "uid", "gid", "link")))
