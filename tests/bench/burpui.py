@@ -1,0 +1,114 @@
+"""Burp-UI's pages under `burp2`, under `parallel` with bui-monitor, and under `zmq`."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from lab.burp import BURP, Lab
+from lab.burpui import BuiMonitor, BurpUI, local_burp, missing
+
+from bench.figure import Figure
+from bench.tools import scratch_stack, timed
+
+POOL, WORKERS, CONCURRENCY = 8, 2, 4
+COUNTS = 100, 500, 1000
+
+COLD = "20 clients not asked for before, 10 at a time"
+REPORT, AGAIN = "`clients/report`, the first time", "`clients/report` again, 6 s later"
+RATES = {count: f"`client/stats`, `ab -c 10 -n {count}`" for count in COUNTS}
+TAILS = {count: f"{what}: 99th percentile" for count, what in RATES.items()}
+
+# The unit of each, and the least ratio to `parallel`.
+ROWS = {
+    **dict.fromkeys(RATES.values(), ("/s", 25)),
+    **dict.fromkeys(TAILS.values(), ("s", 10)),
+    COLD: ("/s", 10),
+    REPORT: ("s", 8),
+    AGAIN: ("s", 40),
+}
+
+
+@contextlib.contextmanager
+def serving(lab: Lab, backend: str) -> Iterator[BurpUI]:
+    """All new, with every child warm but nothing remembered."""
+    with scratch_stack() as stack, contextlib.ExitStack() as exits:
+        sections = dict(local_burp(lab))
+        if backend == "zmq":
+            broker = stack.broker(pool=POOL, burpbin=BURP, bconfcli=lab.monitor_conf).wait_ready()
+            sections["ZMQ"] = {"credentials": broker.add_key("burp-ui")}
+        elif backend == "parallel":
+            monitor = exits.enter_context(BuiMonitor(stack.dir / "monitor", lab, POOL))
+            sections["Parallel"] = {**monitor.section, "concurrency": CONCURRENCY}
+        ui = BurpUI(stack.dir / "ui", backend, workers=WORKERS, worker_class="sync", **sections)
+        with ui, ThreadPoolExecutor(POOL) as threads:
+            list(threads.map(ui.api, ["client/stats/monitor"] * 4 * POOL))
+            yield ui
+
+
+def ab(ui: BurpUI, route: str, count: int) -> tuple[float, float]:
+    """The rate, and the 99th percentile."""
+    command = ["ab", "-q", "-c10", f"-n{count}", "-HX-No-Cache: True", f"{ui.url}/api/{route}"]
+    output = subprocess.check_output(command, text=True)
+    if "Non-2xx" in output or not re.search(r"Failed requests: +0\n", output):
+        raise RuntimeError(output)
+    rate, p99 = re.findall(r"(?:Requests per second:|99%) +([\d.]+)", output)
+    return float(rate), float(p99) / 1000
+
+
+def client_pages(lab: Lab, backend: str, clients: list[str]) -> dict[str, float]:
+    """The 20 go first, and include the one that `ab` then asks for."""
+    with serving(lab, backend) as ui, ThreadPoolExecutor(10) as threads:
+        routes = [f"client/stats/{name}" for name in clients[:20]]
+        start = time.perf_counter()
+        pages = list(threads.map(ui.api, routes))
+        results = {COLD: len(routes) / (time.perf_counter() - start)}
+        if {len(page) for page in pages} != {30}:
+            raise RuntimeError(f"{backend} left out some backups")
+        for count in COUNTS:
+            results[RATES[count]], results[TAILS[count]] = ab(ui, routes[0], count)
+    return results
+
+
+def reports(lab: Lab, backend: str, again: bool = True) -> dict[str, float]:
+    with serving(lab, backend) as ui:
+
+        def report() -> None:
+            if len(ui.api("clients/report")["backups"]) < 10:
+                raise RuntimeError(f"{backend} left out some clients")
+
+        results = {REPORT: timed(report)}
+        if again:
+            time.sleep(6)
+            results[AGAIN] = timed(report)
+    return results
+
+
+def measure() -> Iterator[Figure]:
+    if reason := missing():
+        print(f"Burp-UI is not measured: {reason}", file=sys.stderr)
+        return
+    with Lab() as lab, ThreadPoolExecutor() as threads:
+        clients = lab.fleet(100, 30)
+        results = {"zmq": client_pages(lab, "zmq", clients) | reports(lab, "zmq")}
+        # This one takes minutes, nearly all of it in burp's stall, so it runs beside the others.
+        slowest = threads.submit(reports, lab, "burp2", again=False)
+        results["parallel"] = reports(lab, "parallel") | client_pages(lab, "parallel", clients)
+        results["burp2"] = client_pages(lab, "burp2", clients) | slowest.result()
+    for peer in ("parallel", "burp2"):
+        for what, (unit, target) in ROWS.items():
+            if what in results[peer]:
+                ours, theirs = results["zmq"][what], results[peer][what]
+                yield Figure(
+                    what,
+                    ours,
+                    unit,
+                    f"`{peer}`",
+                    theirs,
+                    at_least=target if peer == "parallel" else None,
+                )
