@@ -3,6 +3,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import weakref
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Union
 
@@ -56,6 +57,18 @@ def _parsed(call: Call) -> Any:
     return json.loads(_data(call).decode(errors="surrogateescape"))
 
 
+def _take(idle: dict[int, list[Session]]) -> Session | None:
+    try:
+        return idle[os.getpid()].pop()
+    except LookupError:
+        return None
+
+
+def _close_all(idle: dict[int, list[Session]]) -> None:
+    while session := _take(idle):
+        session.close()
+
+
 class Client:
     """Connects when it is first used, and again as needed.
 
@@ -84,6 +97,8 @@ class Client:
         # By process, so that inherited ones are left alone. A list's pop and append need no lock,
         # which a fork could catch held.
         self._idle: dict[int, list[Session]] = {}
+        # Unlike __del__, this runs before the collector can have finalised the sockets.
+        weakref.finalize(self, _close_all, self._idle)
 
     def __enter__(self) -> Client:
         return self
@@ -91,20 +106,9 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def __del__(self) -> None:
-        if hasattr(self, "_idle"):
-            self.close()
-
     def close(self) -> None:
         """Closes the connections that are not in use. A later call opens another."""
-        while session := self._take_idle():
-            session.close()
-
-    def _take_idle(self) -> Session | None:
-        try:
-            return self._idle[os.getpid()].pop()
-        except LookupError:
-            return None
+        _close_all(self._idle)
 
     def _run(self, kind: str, queries: Iterable[Query], given: Options) -> Sequence[Call]:
         options = _checked({**self._options, **given}) if given else self._options
@@ -115,12 +119,14 @@ class Client:
             "priority": options["priority"] == "background" and "background",
         }
         texts = [q.encode(errors="surrogateescape") if isinstance(q, str) else q for q in queries]
+        if not all(isinstance(text, bytes) for text in texts):
+            raise TypeError("a query must be str or bytes")
         calls = [Call({**request, "query": text}) for text in texts]
         timeout = options["timeout"] or (
             BROWSE_TIMEOUT if any(b":p:" in text for text in texts) else TIMEOUT
         )
 
-        session = self._take_idle() or Session(self._credentials)
+        session = _take(self._idle) or Session(self._credentials)
         try:
             session.run(calls, min(timeout, LONGEST_TIME))
         except BaseException:  # interrupted: hanging up cancels its requests

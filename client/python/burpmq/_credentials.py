@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import configparser
 import os
 import re
 from dataclasses import dataclass, field
@@ -11,6 +10,11 @@ import zmq
 from zmq.utils import z85
 
 from burpmq._errors import CredentialsError
+
+SECTION = re.compile(r"\[([^]]+)\]\s*([#;].*)?")
+ENTRY = re.compile(
+    r"""(?P<name>[^=[]+)=\s*((?P<quote>["'])(?P<quoted>.*?)(?P=quote)\s*([#;].*)?|(?P<bare>[^#]*).*)"""
+)
 
 BROKERS_MAX = 8
 ENDPOINT = r"tcp://(\[[\w:.%]+\]|[\w.-]+):\d{1,5}", "read tcp://HOST:PORT"
@@ -32,23 +36,30 @@ class Credentials:
 
 
 def _read_sections(path: str) -> dict[str, dict[str, str]]:
-    parser = configparser.ConfigParser(interpolation=None, delimiters=("=",))
+    """By the rules of conf/ini.c. configparser has others, and its errors quote the secret key."""
     try:
         with open(path, encoding="utf-8-sig", errors="replace") as file:
             text = file.read(1 << 20)
-        if "\0" in text:
-            raise CredentialsError(f"{path} holds NUL bytes, as UTF-16 does. Save it as UTF-8")
-        # No value holds a #, and to configparser an indented line would continue the one above.
-        parser.read_file((line.partition("#")[0].strip() for line in text.split("\n")), path)
     except OSError as error:
         raise CredentialsError(f"cannot read {path}: {error.strerror}") from None
-    except configparser.Error as error:
-        # Its own message quotes the line, which may be the secret key.
-        line = getattr(error, "lineno", None) or getattr(error, "errors", [[0]])[0][0]
-        raise CredentialsError(
-            f"{path}:{line}: expected a new [Section] or `name = value`"
-        ) from None
-    return {name.strip().lower(): dict(parser[name]) for name in parser.sections()}
+    if "\0" in text:
+        raise CredentialsError(f"{path} holds NUL bytes, as UTF-16 does. Save it as UTF-8")
+
+    sections: dict[str, dict[str, str]] = {}
+    section: dict[str, str] = {}
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if not line or line[0] in "#;":
+            continue
+        if found := SECTION.fullmatch(line):
+            section = sections.setdefault(found[1].strip().lower(), {})
+        elif found := ENTRY.fullmatch(line):
+            name = found["name"].strip().lower()
+            if name in section:
+                raise CredentialsError(f"{path}:{number}: {name} is already set")
+            section[name] = found["quoted"] if found["quote"] else found["bare"].strip()
+        else:
+            raise CredentialsError(f"{path}:{number}: expected `name = value` or [Section]")
+    return sections
 
 
 def load(file: str | os.PathLike[str]) -> Credentials:
@@ -59,13 +70,18 @@ def load(file: str | os.PathLike[str]) -> Credentials:
         text = sections.get(section, {}).get(name)
         if text is None:
             raise CredentialsError(f"{path}: [{section}] has no {name}")
-        text = text.strip("\"'")
         if not re.fullmatch(rule[0], text, re.ASCII):
             raise CredentialsError(f"{path}: {name} in [{section}] must {rule[1]}")
         return text
 
     def key(section: str, name: str) -> bytes:
         return bytes.fromhex(value(section, name, KEY))
+
+    def address(section: str) -> Address:
+        endpoint = value(section, "endpoint", ENDPOINT)
+        if not 0 < int(endpoint.rpartition(":")[2]) < 65536:
+            raise CredentialsError(f"{path}: endpoint in [{section}] must {ENDPOINT[1]}")
+        return Address(endpoint, key(section, "public_key"))
 
     value("credentials", "format", FORMAT)
     public_key, secret_key = key("credentials", "public_key"), key("credentials", "secret_key")
@@ -74,8 +90,4 @@ def load(file: str | os.PathLike[str]) -> Credentials:
     names = [name for name in sections if name.startswith("broker") and sections[name]]
     if len(names) > BROKERS_MAX:
         raise CredentialsError(f"{path}: the limit is {BROKERS_MAX} brokers")
-    brokers = (
-        Address(value(name, "endpoint", ENDPOINT), key(name, "public_key"))
-        for name in names or ["broker 1"]
-    )
-    return Credentials(public_key, secret_key, tuple(brokers))
+    return Credentials(public_key, secret_key, tuple(map(address, names or ["broker 1"])))

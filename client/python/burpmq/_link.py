@@ -23,7 +23,7 @@ DIAL_TIMEOUT = 5.0
 QUIET = 1.0  # then a broker is pinged
 PATIENCE = 2.0  # and has this long to send anything
 
-_ENDINGS = {
+_ENDINGS: dict[int, str] = {
     zmq.EVENT_CONNECT_RETRIED: (
         "nobody listens there, or the host cannot be reached. Is burpmq-broker running?"
     ),
@@ -47,12 +47,14 @@ def _context() -> zmq.Context[zmq.Socket[bytes]]:
     if pid not in _contexts:
         context = zmq.Context()
         context.set(zmq.MAX_SOCKETS, 16384)
-        context.setsockopt(zmq.LINGER, 0)
-        # Credit bounds replies, and a full monitor would block libzmq.
-        context.setsockopt(zmq.RCVHWM, 0)
-        context.setsockopt(zmq.SNDHWM, 0)
         _contexts.setdefault(pid, context)
     return _contexts[pid]
+
+
+class _Socket(zmq.Socket[bytes]):
+    def __del__(self) -> None:
+        """Without pyzmq's warning, since one that fork has handed down can't be closed."""
+        self.close()
 
 
 def _has_input(sock: zmq.Socket[bytes]) -> bool:
@@ -73,6 +75,7 @@ class Link:
         self.state = State.DOWN
         self.failure: Error = Unavailable(f"{self.endpoint} has not answered yet")
         self.dialled_at = self.failed_attempt_at = -math.inf
+        self.connection = object()  # tells each from the next
         self.window = self.max_request = 0
         self.owes_word = False  # nothing has come since a call was sent, which may have timed out
         self.descriptors: list[int] = []  # to wait on, once `read` has given all that it has
@@ -95,9 +98,14 @@ class Link:
         self.failed_attempt_at = self.dialled_at
         self.close()
 
+    def _add_socket(self, kind: int) -> zmq.Socket[bytes]:
+        self._sockets.append(sock := _Socket(_context(), kind))
+        # No high-water marks: credit bounds replies, and a full monitor would block libzmq.
+        sock.linger = sock.rcvhwm = sock.sndhwm = 0
+        return sock
+
     def _connect(self) -> None:
-        dealer = _context().socket(zmq.DEALER)
-        self._sockets.append(dealer)
+        dealer, monitor = self._add_socket(zmq.DEALER), self._add_socket(zmq.PAIR)
         dealer.reconnect_ivl = 2**30  # turned off outright, it would drop unread replies
         dealer.maxmsgsize = _message.FRAME_MAX
         dealer.ipv6 = "[" in self.endpoint
@@ -105,13 +113,12 @@ class Link:
         dealer.curve_publickey = self._credentials.public_key
         dealer.curve_secretkey = self._credentials.secret_key
         address = f"inproc://monitor-{os.urandom(8).hex()}"
-        self._sockets.append(
-            dealer.get_monitor_socket(sum(_ENDINGS) | zmq.EVENT_CONNECTED, address)
-        )
+        dealer.monitor(address, sum(_ENDINGS) | zmq.EVENT_CONNECTED)
+        monitor.connect(address)
         dealer.connect(self.endpoint)
 
     def dial(self, now: float) -> None:
-        self.state, self.dialled_at = State.DIALLING, now
+        self.state, self.dialled_at, self.connection = State.DIALLING, now, object()
         self._tcp, self._uncredited = -1, 0
         try:
             self._connect()
@@ -176,7 +183,7 @@ class Link:
                     yield reply
             elif ending:  # and all that the connection delivered has been read
                 refused = ending == zmq.EVENT_HANDSHAKE_FAILED_AUTH
-                self._lose(_ENDINGS[zmq.Event(ending)], "denied" if refused else Unavailable.status)
+                self._lose(_ENDINGS[ending], "denied" if refused else Unavailable.status)
             elif _has_input(self._sockets[1]):
                 event, value = struct.unpack("=Hi", self._sockets[1].recv_multipart(_NOBLOCK)[0])
                 if event == zmq.EVENT_CONNECTED:

@@ -34,7 +34,7 @@ class Call:
         self.data = bytearray()
         self.asked_at = 0.0  # burp was asked then or later, by time.monotonic
         self.sent_at = 0.0
-        self.refused_by: set[Link] = set()
+        self.refused_by: set[object] = set()  # connections: a broker that returns may do better
         self.patient = False  # brokers may wait for a worker that is starting
 
     def absorb(self, reply: Header, payload: bytes) -> bool:
@@ -85,7 +85,7 @@ class Session:
             if call and call.absorb(reply, payload):
                 del sent[reply["id"]]
                 if isinstance(call.error, Unavailable):
-                    call.refused_by.add(link)
+                    call.refused_by.add(link.connection)
                     self._waiting.appendleft(call)
         if link.state is State.DOWN and sent:
             for call in reversed(sent.values()):
@@ -104,12 +104,12 @@ class Session:
     def _send(self, call: Call, up: list[Link], deadline: float, now: float) -> bool:
         """Each broker is asked not to wait for a worker; only if none has one ready are they asked
         again to wait. False if the call must stay where it is for now."""
-        refused_by_all = call.refused_by.issuperset(up)
+        refused_by_all = all(link.connection in call.refused_by for link in up)
         if refused_by_all and not call.patient and self._another_may_come_up(now):
             return False  # the nearest broker is up first, but may have no worker
         if not call.patient and (refused_by_all or len(self._links) == 1):
             call.patient, call.refused_by = True, set()
-        link = next((link for link in up if link not in call.refused_by), None)
+        link = next((link for link in up if link.connection not in call.refused_by), None)
         if not link:
             return True  # it ends with the last refusal
         if (size := len(call.request.get("query", b""))) > link.max_request:
