@@ -1,0 +1,144 @@
+"""What Burp-UI's backends call a monitor: parsed replies, here from a broker."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import time
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
+from typing import Any, Callable, NamedTuple
+
+from burpmq._burpui import web
+from burpmq._client import Client, Options
+from burpmq._errors import BadQuery, Error, NotFound
+from burpmq._session import Call
+
+OWN_AGE = 1.0  # a reply is reused here for no longer, whatever max_age is
+VERSIONS_AGE = 60.0
+PROBE_TIMEOUT = 5.0
+
+# The replies that the running call into the backend has seen, or their failures.
+_view: ContextVar[dict[str, Any] | None] = ContextVar("view", default=None)
+
+
+def _current_view() -> dict[str, Any]:
+    """A web request is one view, however many calls it makes. Outside any, nothing is kept."""
+    return next(view for view in (web.request_view(), _view.get(), {}) if view is not None)
+
+
+class Recent(NamedTuple):
+    expires_at: float
+    data: bytearray
+    reply: Any
+
+
+class Monitor:
+    """`failure` makes the exception that Burp-UI shows."""
+
+    def __init__(self, client: Client, max_age: float, failure: Callable[[str], Exception]) -> None:
+        self._client, self._max_age, self._failure = client, max_age, failure
+        self._lists: dict[str, Recent] = {}  # `c:` and each `c:X`, so no larger than the fleet
+        self._versions: dict[str, str] = {}
+        self._versions_at = 0.0
+
+    @contextlib.contextmanager
+    def one_view(self) -> Iterator[None]:
+        """Within it nothing is asked twice, so that answers agree with one another."""
+        token = _view.set({}) if _view.get() is None else None
+        try:
+            yield
+        finally:
+            if token:
+                _view.reset(token)
+
+    def _read(self, query: str, call: Call) -> Any:
+        if call.error:
+            self._lists.pop(query, None)
+            return None if isinstance(call.error, (NotFound, BadQuery)) else call.error
+        known = self._lists.get(query)
+        same = known and known.data == call.data
+        reply = known.reply if known and same else json.loads(call.data.decode(errors="replace"))
+        if query.count(":") == 1:
+            expires_at = min(call.asked_at + self._max_age, call.sent_at + OWN_AGE)
+            self._lists[query] = Recent(expires_at, call.data, reply)
+        return reply
+
+    def _ask(self, queries: list[str], options: Options) -> dict[str, Any]:
+        calls = self._client._run("query", [query + "\n" for query in queries], options)
+        return {query: self._read(query, call) for query, call in zip(queries, calls)}
+
+    def _gather(self, queries: Iterable[str], options: Options) -> dict[str, Any]:
+        view = _current_view()
+        now, missing = time.monotonic(), []
+        for query in queries:
+            if query not in view:
+                known = self._lists.get(query)
+                if known and now < known.expires_at:
+                    view[query] = known.reply
+                else:
+                    missing.append(query)
+        if missing:
+            view.update(self._ask(list(dict.fromkeys(missing)), options))
+        return view
+
+    def prefetch(self, queries: Iterable[str]) -> None:
+        """Pipelines the queries that this view is about to need."""
+        self._gather(queries, {})
+
+    def release(self, query: str) -> None:
+        """Drops a reply that this view won't need again: one page may read thousands."""
+        _current_view().pop(query, None)
+
+    def ask(self, query: str, timeout: float | None = None, cache: bool = True) -> Any:
+        """The reply, or None where burp would warn. Raises burpmq's errors."""
+        options: Options = {"timeout": timeout} if timeout else {}
+        replies = (
+            self._gather([query], options)
+            if cache
+            else self._ask([query], {**options, "max_age": 0})
+        )
+        if isinstance(replies[query], Error):
+            raise replies[query]
+        return replies[query]
+
+    def status(self, query: str = "c:\n", timeout: float | None = None, cache: bool = True) -> Any:
+        """As `ask`, for Burp-UI's own code."""
+        try:
+            return self.ask(query.removesuffix("\n"), timeout, cache)
+        except Error as error:
+            web.abort_if_forgiving(f"burpmq: {error}")
+            raise self._failure(f"burpmq: {error}") from None
+
+    def outlast(self, client: str) -> None:
+        """After the client's backups change, returns once no process would show the old ones."""
+        self._ask([f"c:{client}"], {"max_age": 0})
+        time.sleep(2 * OWN_AGE)  # burp's own `c:` takes as long
+
+    def versions(self, max_age: float = VERSIONS_AGE) -> dict[str, str]:
+        if not self._versions or time.monotonic() >= self._versions_at + max_age:
+            call = self._client._run("versions", [b""], {"timeout": PROBE_TIMEOUT})[0]
+            if call.error:
+                raise self._failure(f"burpmq: {call.error}")
+            self._versions, self._versions_at = json.loads(call.data), time.monotonic()
+        return self._versions
+
+    def _version(self, whose: str) -> str | None:
+        """In an outage, the last known: Burp-UI reads these where it expects no error."""
+        with contextlib.suppress(Exception):
+            self.versions()
+        return self._versions.get(whose)
+
+    @property
+    def client_version(self) -> str | None:
+        return self._version("client")
+
+    @property
+    def server_version(self) -> str | None:
+        return self._version("server")
+
+    @property
+    def alive(self) -> bool:
+        with contextlib.suppress(Exception):
+            return bool(self.versions(max_age=0))
+        return False
