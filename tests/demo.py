@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import shlex
 import signal
@@ -10,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 from lab.burp import BURP, Lab
+from lab.burpui import BurpUI, local_burp, missing
 from lab.host import BUILD
 from lab.stack import Broker, Stack
 
@@ -42,6 +44,13 @@ def show(broker: Broker, *args: str) -> None:
         sys.exit(f"{result.stderr}{broker.log()}")
 
 
+def show_ui(ui: BurpUI) -> None:
+    if (page := ui.get("/clients")).status != 200:
+        sys.exit(f"Burp-UI's first page gave status {page.status}:\n{ui.log()}")
+    names = ", ".join(client["name"] for client in ui.api("clients/stats"))
+    print(f"\nBurp-UI, with backend = zmq, lists {names}.\nIt is at {ui.url}/", flush=True)
+
+
 def stay(lab: Lab, broker: Broker) -> None:
     print(f"""
 It is still running. In another terminal, try:
@@ -58,10 +67,18 @@ Press Ctrl-C to stop and clean up.""")
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev demo")
+    parser.add_argument("--ui", action="store_true", help="also start Burp-UI with backend = zmq")
+    with_ui = parser.parse_args().ui
+    if with_ui and (reason := missing()):
+        sys.exit(reason)
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     print("Starting a burp server, backing up a client, and starting burpmq-broker...", flush=True)
-    with Lab() as lab, tempfile.TemporaryDirectory() as place, Stack(Path(place)) as stack:
+    with contextlib.ExitStack() as exits:
+        lab = exits.enter_context(Lab())
+        place = Path(exits.enter_context(tempfile.TemporaryDirectory()))
+        stack = exits.enter_context(Stack(place))
         make_fleet(lab)
         broker = stack.broker(pool=3, burpbin=BURP, bconfcli=lab.monitor_conf).wait_ready()
         show(broker, "clients")
@@ -69,6 +86,11 @@ def main() -> None:
         show(broker, "ls", "web1", "latest", f"{lab.data}/web1/www")
         show(broker, "query", "c:web1")
         show(broker, "status")
+        if with_ui:
+            sections = {"ZMQ": {"credentials": broker.add_key("burp-ui")}, **local_burp(lab)}
+            # A browser's idle connections would each hold a sync worker.
+            ui = BurpUI(place / "ui", "zmq", workers=2, worker_class="gthread", **sections)
+            show_ui(exits.enter_context(ui))
         if sys.stdin.isatty() and sys.stdout.isatty():
             stay(lab, broker)
 
