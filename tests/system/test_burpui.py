@@ -116,7 +116,7 @@ def test_the_fleet_shows_every_kind_of_client(site):
     assert clients["running"]["state"] == "running"
     assert clients["failed"]["last_attempt"] > clients["failed"]["last"]
     assert numbers(site.zmq, "failed") == numbers(site.zmq, "running") == [1, 2]
-    report = site.zmq.api("clients/report", aggregation="none")
+    report = site.zmq.api("clients/report", limit=0)
     systems = {client["name"]: client["stats"]["os"] for client in report["clients"]}
     assert [systems[name] for name in CLIENTS[:3]] == ["Unix/Linux", "Plan 9", "Windows"]
 
@@ -142,7 +142,7 @@ def test_options_of_pages_act_as_under_burp2(site):
         ("misc/history", {"end": "2023-11-17"}),
         ("misc/history/client0000", {"start": "2023-11-17", "end": "2023-11-20"}),
         ("clients/report", {"limit": 3, "aggregation": "size"}),
-        ("clients/report", {"aggregation": "none"}),
+        ("clients/report", {"limit": 0}),
         ("client/browse/seed/1", {"root": docs}),
         ("client/browse/seed/1", {"root": docs, "recursive": True, "selected": True}),
         ("client/browse/windows/1", {"root": ["C:", "C:/Users/Zoë"]}),
@@ -301,7 +301,7 @@ def test_what_needs_burps_files_says_so_on_a_host_with_none(remote):
 def test_a_client_with_a_colon_is_listed_and_spoils_no_page(remote):
     listed = {client["name"]: client for client in remote.api("clients/stats")}
     assert listed["we:ird"]["last_attempt"] == listed["we:ird"]["last"] != "never"
-    report = remote.api("clients/report", aggregation="none")
+    report = remote.api("clients/report", limit=0)
     assert {"name": "client0002", "number": 3} in report["backups"]
     assert len(remote.api("misc/history")) == len(listed)
 
