@@ -30,7 +30,7 @@ CLIENT_ROUTES = [
 UNSTEADY = {"color", "textColor", "speed", "timeleft"}  # random, or worked out from the clock
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(scope="session", autouse=True)
 def _installed():
     if reason := burpui.missing():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
