@@ -250,6 +250,6 @@ bool ini_check_format(const ini_t *ini, const char *section, problem_t *problem)
         return false;
     if (strcmp(format->value, "1") == 0)
         return true;
-    problem_set(problem, "is not 1, the only one that this release of burpmq reads");
+    problem_set(problem, "is \"%s\", and this release of burpmq reads only 1", format->value);
     return ini_blame(ini, format, problem);
 }

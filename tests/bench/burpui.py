@@ -79,7 +79,7 @@ def reports(lab: Lab, backend: str, again: bool = True) -> dict[str, float]:
     with serving(lab, backend) as ui:
 
         def report() -> None:
-            if len(ui.api("clients/report")["backups"]) < 10:
+            if sum(row["number"] for row in ui.api("clients/report")["backups"]) < 3000:
                 raise RuntimeError(f"{backend} left out some clients")
 
         results = {REPORT: timed(report)}

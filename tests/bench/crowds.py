@@ -69,7 +69,10 @@ def bursts(real: Settings, queries: list[str]) -> Iterator[Figure]:
                 burst = load(
                     broker.admin, queries, connections=callers, count=callers, may_fail=True
                 )
-                what = f"{callers:,} callers at once on {workers} worker(s), done in {burst.seconds:.2f} s: lost"
+                what = (
+                    f"Lost of {callers:,} callers at once on {workers} worker{'s' * (workers > 1)}"
+                )
+                what += f", done in {burst.seconds:.2f} s"
                 yield Figure(what, callers - burst.count + burst.failed, "", at_most=0)
 
 

@@ -28,8 +28,18 @@ def measure() -> Iterator[Figure]:
         ]
         lists = [f"c:{name}" for name in clients]
         broker = stack.broker(pool=4, burpbin=BURP, bconfcli=lab.monitor_conf)
-        with Monitor(lab.monitor_conf) as bare:
+        shim = [
+            "env",
+            f"LD_PRELOAD={BUILD}/lib/libshim.so",
+            "sh",
+            "-c",
+            'exec "$@" 2>/dev/null',
+            "-",
+        ]
+        with Monitor(lab.monitor_conf) as bare, Monitor(lab.monitor_conf, shim) as unstalled:
             broker.wait_ready()
+            floor = statistics.median(timed(unstalled.ask, query) for query in lists * 10)
+            list_time = statistics.median(timed(bare.ask, "c:") for _ in range(50))
             times = [timed(bare.ask, query) for query in lists]
             reply_size = len(bare.ask(lists[0]))
 
@@ -49,6 +59,12 @@ def measure() -> Iterator[Figure]:
         yield Figure(
             "An uncached `c:X`, 99th percentile", one.p99, "s", "bare child", sorted(times)[98]
         )
+
+        yield Figure(
+            "The median again", one.median, "s", "bare child with the shim", floor, cost=True
+        )
+        listing = load(broker.admin, ["c:"], count=2000).median
+        yield Figure("An uncached `c:`, median", listing, "s", "bare child", list_time, at_least=20)
 
         many = load(broker.admin, queries, depth=16, count=len(queries))
         yield Figure(

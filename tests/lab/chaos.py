@@ -17,6 +17,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from lab.burp import BURP, Lab, Monitor
 from lab.host import wait_for
@@ -61,7 +62,7 @@ class Chaos:
         self.brokers = [first, stack.broker(pool=0, state_dir=first.state_dir)]
         endpoints = [broker.endpoint for broker in self.brokers]
         credentials = first.add_key("worker", "worker", ["default"], endpoints)
-        real = {"burpbin": BURP, "bconfcli": lab.monitor_conf}
+        real: dict[str, Any] = {"burpbin": BURP, "bconfcli": lab.monitor_conf}
         self.workers = [
             stack.worker(credentials, pool=3, child_lifetime=30, timeout=5, **real)
             for _ in range(2)

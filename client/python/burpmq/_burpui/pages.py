@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Callable, TypeVar, cast
 
 from burpmq._burpui.monitor import Monitor
 from burpmq._burpui.stats import Stats, StatsMemory, key_of
-from burpmq._errors import BurpError, Error
+from burpmq._errors import BurpError, Error, Timeout
 
 if TYPE_CHECKING:
     Burp2 = Any  # the real base class is chosen at run time
@@ -118,14 +118,15 @@ class Pages(Burp2):  # type: ignore[misc]
     def _guess_os(self, name: str) -> str:
         """Unlike `burp2`, it doesn't settle on "Unknown" for good."""
         if backup := self._telling_backup(name):
+            query = f"c:{name}:b:{backup['number']}:p:"
             try:
-                top = self._format_tree(
-                    self.monitor.ask(f"c:{name}:b:{backup['number']}:p:"), "", -1
-                )
+                top = self._format_tree(self.monitor.ask(query), "", -1)
             except (BurpError, KeyError):
                 top = []
-            except Error:
+            except Timeout:  # a page is worth more than this one word of it
                 return "Unknown"
+            except Error:
+                top = self._format_tree(self.status(query), "", -1)  # raises it as Burp-UI's
             if top:
                 self._systems[name] = "Unix/Linux" if top[0]["name"] == "/" else "Windows"
             elif "finishing" not in backup["flags"]:
