@@ -28,6 +28,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq>=4.3)
 pkg_check_modules(czmq REQUIRED IMPORTED_TARGET libczmq)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
+pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 pkg_check_modules(yajl REQUIRED IMPORTED_TARGET yajl)
 pkg_search_module(msgpack REQUIRED IMPORTED_TARGET msgpack-c msgpack)
 find_path(INIPARSER_INCLUDE_DIR iniparser.h PATH_SUFFIXES iniparser REQUIRED)
@@ -64,7 +65,7 @@ target_link_libraries(portable PUBLIC
 add_library(common STATIC
   base/alloc.c base/json.c base/log.c base/loop.c base/process.c base/table.c base/text.c
   conf/daemon.c conf/keyring.c conf/settings.c conf/state_dir.c)
-target_link_libraries(common PUBLIC portable PkgConfig::czmq PkgConfig::yajl)
+target_link_libraries(common PUBLIC portable PkgConfig::czmq PkgConfig::systemd PkgConfig::yajl)
 
 add_subdirectory(broker)
 add_subdirectory(worker)

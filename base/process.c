@@ -86,16 +86,9 @@ void process_kill(pid_t pid)
     kill(pid, SIGKILL); /* in case it has left its group */
 }
 
-bool process_reap(pid_t pid, problem_t *how)
+bool process_reap(pid_t pid, int *status)
 {
-    int status = 0;
-    if (waitpid(pid, &status, WNOHANG) == 0)
-        return false;
-    if (how && WIFSIGNALED(status))
-        problem_set(how, "was ended by signal %d", WTERMSIG(status));
-    else if (how)
-        problem_set(how, "exited with status %d", WEXITSTATUS(status));
-    return true;
+    return waitpid(pid, status, WNOHANG) != 0;
 }
 
 char *process_sibling(const char *name)

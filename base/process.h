@@ -21,8 +21,8 @@ MUST_CHECK pid_t process_start(const process_plan_t *plan, problem_t *problem);
 /* Kills the child and whatever it started. It must not have been reaped yet. */
 void process_kill(pid_t pid);
 
-/* Reaps the child if it has ended, and then says how in `how`, unless that is NULL. */
-MUST_CHECK bool process_reap(pid_t pid, problem_t *how);
+/* Reaps the child if it has ended. `status`, which may be NULL, is then as waitpid gives it. */
+MUST_CHECK bool process_reap(pid_t pid, int *status);
 
 /* The path of a program that is installed beside this one. */
 MUST_CHECK char *process_sibling(const char *name);

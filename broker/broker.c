@@ -302,19 +302,20 @@ bool broker_is_idle(const broker_t *broker)
     return relay_is_idle(broker->relay) && census_is_idle(broker->census);
 }
 
-char *broker_admit_local(broker_t *broker, const char *name, role_t role, const char *server,
-                         nanos_t now)
+const char *broker_endpoint(const broker_t *broker)
 {
-    credentials_t credentials;
-    credentials_generate(&credentials, bytes_of(door_endpoint(broker->door)), &broker->public_key);
-    grant_t grant = {
-        .role = role, .public_key = credentials.own.public_key, .servers = (char *)server};
-    snprintf(grant.name, sizeof grant.name, "%s", name);
-    access_add_local(broker->access, &grant);
+    return door_endpoint(broker->door);
+}
+
+const curve_key_t *broker_public_key(const broker_t *broker)
+{
+    return &broker->public_key;
+}
+
+void broker_admit(broker_t *broker, const grant_t *grant, nanos_t now)
+{
+    access_add_local(broker->access, grant);
     hold_peers_to_keys(broker, now);
-    char *text = must(credentials_format(&credentials, name));
-    credentials_wipe(&credentials);
-    return text;
 }
 
 broker_t *broker_new(loop_t *loop, const settings_t *settings, problem_t *problem)

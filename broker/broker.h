@@ -11,9 +11,12 @@ typedef struct broker broker_t;
 MUST_CHECK broker_t *broker_new(loop_t *loop, const settings_t *settings, problem_t *problem);
 void broker_destroy(broker_t **broker_p);
 
-/* The text of credentials for a program that this process starts. They last as long as it does. */
-MUST_CHECK char *broker_admit_local(broker_t *broker, const char *name, role_t role,
-                                    const char *server, nanos_t now);
+/* The first address that it listens on. */
+const char *broker_endpoint(const broker_t *broker);
+const curve_key_t *broker_public_key(const broker_t *broker);
+
+/* Accepts a key for as long as the broker runs, beside those in state_dir. */
+void broker_admit(broker_t *broker, const grant_t *grant, nanos_t now);
 
 void broker_tick(broker_t *broker, nanos_t now);
 

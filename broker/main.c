@@ -1,7 +1,7 @@
 /* burpmq-broker: starts the broker and its wards, and winds them down in order. */
 #include <signal.h>
-#include <stdlib.h>
 
+#include "base/alloc.h"
 #include "base/log.h"
 #include "broker/broker.h"
 #include "broker/ward.h"
@@ -9,81 +9,144 @@
 /* A request may cross the notice that the broker is leaving. */
 #define CROSSING_TIME MILLISECONDS(50)
 
+enum { WORKER, GATEWAY, WARDS };
+
 typedef struct {
     daemon_t daemon;
     loop_t *loop;
     broker_t *broker;
-    ward_t *worker;
-    nanos_t left_at; /* NEVER while it serves */
+    ward_t *wards[WARDS]; /* each may be NULL */
+    nanos_t stopping_since; /* NEVER while it serves */
+    nanos_t left_at;        /* NEVER until the gateway has finished */
+    bool failed;
 } program_t;
+
+static const char *const programs[WARDS] = {"burpmq-worker", "burpmq-gateway"};
+
+static bool is_wanted(size_t ward, const settings_t *settings)
+{
+    return ward == WORKER ? settings->global.pool > 0 : settings->wants_gateway;
+}
+
+/* The gateway's callers need the broker, and the broker's need the worker. */
+static bool wind_down(program_t *program, nanos_t now)
+{
+    if (program->left_at == NEVER) {
+        if (!ward_stop(program->wards[GATEWAY]))
+            return false;
+        program->left_at = now;
+        broker_leave(program->broker);
+    }
+    return now >= program->left_at + CROSSING_TIME && broker_is_idle(program->broker) &&
+           ward_stop(program->wards[WORKER]);
+}
 
 static bool on_tick(void *arg, nanos_t now)
 {
     program_t *program = arg;
     broker_tick(program->broker, now);
-    if (program->worker)
-        ward_tick(program->worker, now);
-    if (program->left_at == NEVER)
+    for (size_t i = 0; i < WARDS; i++) {
+        if (program->wards[i] && !ward_tick(program->wards[i], now)) {
+            program->failed = true;
+            program->stopping_since = MIN(program->stopping_since, now);
+        }
+    }
+    if (program->stopping_since == NEVER)
         return !broker_is_idle(program->broker);
 
-    bool drained = now >= program->left_at + CROSSING_TIME && broker_is_idle(program->broker);
-    if (drained && ward_stop(program->worker)) {
+    if (wind_down(program, now)) {
         loop_stop(program->loop);
-    } else if (now >= program->left_at + program->daemon.settings->global.drain_timeout) {
+    } else if (now >= program->stopping_since + program->daemon.settings->global.drain_timeout) {
         log_warning("drain_timeout has passed: stopping with work unfinished");
         loop_stop(program->loop);
     }
     return true;
 }
 
+static bool check_reload(void *arg, const settings_t *settings, problem_t *problem)
+{
+    program_t *program = arg;
+    for (size_t i = 0; i < WARDS; i++)
+        if (is_wanted(i, settings) != (program->wards[i] != NULL))
+            return FAIL(problem, "the file now %s %s, which needs a restart",
+                        program->wards[i] ? "does without" : "asks for", programs[i]);
+    return !program->wards[GATEWAY] || ward_check(program->wards[GATEWAY], settings, problem);
+}
+
+static void reload(program_t *program)
+{
+    if (daemon_reload(&program->daemon, check_reload, program))
+        for (size_t i = 0; i < WARDS; i++)
+            if (program->wards[i])
+                ward_reload(program->wards[i]);
+}
+
 static void on_signal(void *arg, int number, nanos_t now)
 {
     program_t *program = arg;
-    if (number == SIGHUP)
-        return;
-    if (program->left_at != NEVER) {
+    if (number == SIGHUP) {
+        reload(program);
+    } else if (program->stopping_since == NEVER) {
+        log_info("finishing the requests in hand, then stopping");
+        program->stopping_since = now;
+        on_tick(program, now);
+    } else {
         loop_stop(program->loop);
-        return;
     }
-    log_info("finishing the requests in hand, then stopping");
-    program->left_at = now;
-    broker_leave(program->broker);
 }
 
-static bool start(program_t *program, problem_t *problem)
+/* Without a broker, a ward gets credentials that open nothing, and is good only for checking. */
+static bool make_wards(program_t *program, problem_t *problem)
 {
     const settings_t *settings = program->daemon.settings;
+    for (size_t i = 0; i < WARDS; i++) {
+        if (!is_wanted(i, settings))
+            continue;
+        credentials_t own;
+        credentials_generate(&own, bytes_of(program->broker ? broker_endpoint(program->broker) : settings->broker.listen),
+                             program->broker ? broker_public_key(program->broker) : &(curve_key_t){0});
+        grant_t grant = i == WORKER ? (grant_t){"(local)", ROLE_WORKER, own.own.public_key, (char *)settings->worker.server}
+                                    : (grant_t){"(gateway)", ROLE_CLIENT, own.own.public_key, ""};
+        if (program->broker)
+            broker_admit(program->broker, &grant, clock_now());
+        program->wards[i] = ward_new(programs[i], &program->daemon, must(credentials_format(&own, grant.name)), problem);
+        credentials_wipe(&own);
+        if (!program->wards[i])
+            return false;
+    }
+    return true;
+}
+
+static bool check(program_t *program, problem_t *problem)
+{
+    return make_wards(program, problem) && check_reload(program, program->daemon.settings, problem);
+}
+
+static bool serve(program_t *program, problem_t *problem)
+{
+    const settings_t *settings = program->daemon.settings;
+    program->loop = loop_new();
     program->broker = broker_new(program->loop, settings, problem);
-    if (!program->broker)
+    if (!program->broker || !make_wards(program, problem))
         return false;
-    log_info("listening on %s, with keys in %s", settings->broker.listen,
-             settings->broker.state_dir);
-    if (settings->global.pool == 0)
-        return true;
-    char *credentials = broker_admit_local(program->broker, "(local)", ROLE_WORKER,
-                                           settings->worker.server, clock_now());
-    program->worker = ward_new("burpmq-worker", &program->daemon, credentials, problem);
-    return program->worker != NULL;
+    log_info("listening on %s, with keys in %s", settings->broker.listen, settings->broker.state_dir);
+    daemon_ready();
+    loop_run(program->loop, on_tick, on_signal, program);
+    return !program->failed || FAIL(problem, "stopping, since what %s asks for cannot start", program->daemon.path);
 }
 
 int main(int argc, char **argv)
 {
-    program_t program = {.left_at = NEVER};
+    program_t program = {.stopping_since = NEVER, .left_at = NEVER};
     program.daemon = daemon_start("burpmq-broker",
-                                  "Passes requests from burpmq's clients to its workers, and runs\n"
-                                  "a worker of its own where pool is above 0.",
+                                  "Passes requests from burpmq's clients to its workers. It runs a worker of its own\n"
+                                  "where pool is above 0, and a gateway where the file sets a port or a password.",
                                   argc, argv);
-    program.loop = loop_new();
     problem_t problem;
-    bool started = start(&program, &problem);
-    if (started)
-        loop_run(program.loop, on_tick, on_signal, &program);
-    else
-        log_error("%s", problem.text);
-
-    ward_destroy(&program.worker);
+    bool well = (program.daemon.only_checks ? check : serve)(&program, &problem);
+    for (size_t i = 0; i < WARDS; i++)
+        ward_destroy(&program.wards[i]);
     broker_destroy(&program.broker);
     loop_destroy(&program.loop);
-    settings_destroy(&program.daemon.settings);
-    return started ? EXIT_SUCCESS : EXIT_BAD_SETUP;
+    return daemon_finish(&program.daemon, well ? NULL : &problem);
 }

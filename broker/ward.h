@@ -15,8 +15,15 @@ MUST_CHECK ward_t *ward_new(const char *program, const daemon_t *daemon, char *c
 /* Kills it, if it still runs. */
 void ward_destroy(ward_t **ward);
 
-/* Notices its end, and starts it again after a pause. */
-void ward_tick(ward_t *ward, nanos_t now);
+/* Runs the program with --check on these settings, and waits the moment that this takes. */
+MUST_CHECK bool ward_check(const ward_t *ward, const settings_t *settings, problem_t *problem);
+
+/* Notices its end, and starts it again after a pause. False if it found its set-up bad at its
+ * very first start, which trying again won't mend. */
+MUST_CHECK bool ward_tick(ward_t *ward, nanos_t now);
+
+/* Hands it the daemon's settings as they are now. */
+void ward_reload(ward_t *ward);
 
 /* Asks it to finish, if it is not NULL, and returns whether it has. */
 bool ward_stop(ward_t *ward);

@@ -1,21 +1,30 @@
 #include "conf/daemon.h"
 
+#include <fcntl.h>
 #include <getopt.h>
+#include <signal.h>
 #include <sodium.h>
-#include <stdlib.h>
 #include <sys/resource.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
 
+#include "base/alloc.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 
 static void print_help(const char *program, const char *summary)
 {
-    printf("Usage: %s -c FILE [-v]\n\n%s\n\n"
+    printf("Usage: %s [-c FILE] [-l FILE] [-v] [--check]\n\n%s\n\n"
            "Options:\n"
-           "  -c, --config FILE   the configuration file\n"
-           "  -v, --verbose       log more\n"
-           "  -V, --version       print the version\n"
-           "  -h, --help          print this help\n",
+           "  -c, --config FILE    the configuration. By default /etc/burpmq/burpmq.cfg, or else\n"
+           "                       bui-monitor's, where that would look for it\n"
+           "  -l, --logfile FILE   append the log to this file, not to standard error\n"
+           "  -v, --verbose        log more\n"
+           "  -t, --check          check the configuration, and exit\n"
+           "  -V, --version        print the version\n"
+           "  -h, --help           print this help\n\n"
+           "SIGHUP rereads the configuration. SIGTERM finishes the work in hand, then stops.\n",
            program, summary);
 }
 
@@ -25,6 +34,44 @@ static _Noreturn void refuse(const char *program, const char *reason)
         fprintf(stderr, "%s: %s\n", program, reason);
     fprintf(stderr, "Try '%s --help'.\n", program);
     exit(EXIT_BAD_SETUP);
+}
+
+/* They are bui-monitor's, which also ignores -d and -i, and --check. */
+static daemon_t read_options(const char *program, const char *summary, int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"config", required_argument, NULL, 'c'},
+        {"logfile", required_argument, NULL, 'l'},
+        {"verbose", no_argument, NULL, 'v'},
+        {"check", no_argument, NULL, 't'},
+        {"debug", no_argument, NULL, 'd'},
+        {"migrations", required_argument, NULL, 'i'},
+        {"version", no_argument, NULL, 'V'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    daemon_t daemon = {0};
+    const char *path = NULL;
+    for (int option; (option = getopt_long(argc, argv, "c:l:vtdi:Vh", options, NULL)) != -1;) {
+        if (option == '?')
+            refuse(program, NULL);
+        if (option == 'V')
+            printf("%s %s\n", program, BURPMQ_VERSION);
+        if (option == 'h')
+            print_help(program, summary);
+        if (option == 'V' || option == 'h')
+            exit(EXIT_SUCCESS);
+        path = option == 'c' ? optarg : path;
+        daemon.log_path = option == 'l' ? optarg : daemon.log_path;
+        daemon.verbose |= option == 'v';
+        daemon.only_checks |= option == 't';
+    }
+    if (optind < argc)
+        refuse(program, "name the configuration file with -c");
+    daemon.path = path ? must_copy(bytes_of(path)) : settings_find();
+    if (!daemon.path)
+        refuse(program, "there is no /etc/burpmq/burpmq.cfg, nor a buimonitor.cfg here or in /etc/burp. Name the configuration file with -c");
+    return daemon;
 }
 
 /* Each connection takes a descriptor, and the usual soft limit is 1,024. */
@@ -37,44 +84,68 @@ static void allow_many_files(void)
     }
 }
 
+static bool open_log(const daemon_t *daemon, problem_t *problem)
+{
+    if (!daemon->log_path || daemon->only_checks)
+        return true;
+    int fd = open(daemon->log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0640);
+    bool done = fd >= 0 && dup2(fd, STDERR_FILENO) >= 0;
+    if (!done)
+        file_explain(problem, "write the log to", daemon->log_path);
+    if (fd >= 0)
+        close(fd);
+    return done;
+}
+
 daemon_t daemon_start(const char *program, const char *summary, int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"config", required_argument, NULL, 'c'},
-        {"verbose", no_argument, NULL, 'v'},
-        {"version", no_argument, NULL, 'V'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
-    daemon_t daemon = {0};
-    for (int option; (option = getopt_long(argc, argv, "c:vVh", options, NULL)) != -1;) {
-        switch (option) {
-        case 'c':
-            daemon.path = optarg;
-            break;
-        case 'v':
-            daemon.verbose = true;
-            break;
-        case 'V':
-            printf("%s %s\n", program, BURPMQ_VERSION);
-            exit(EXIT_SUCCESS);
-        case 'h':
-            print_help(program, summary);
-            exit(EXIT_SUCCESS);
-        default:
-            refuse(program, NULL);
-        }
-    }
-    if (optind < argc || !daemon.path)
-        refuse(program, "name the configuration file with -c");
+    /* A reload that comes before the loop runs waits for it. */
+    sigset_t hangup;
+    sigemptyset(&hangup);
+    sigaddset(&hangup, SIGHUP);
+    sigprocmask(SIG_BLOCK, &hangup, NULL);
 
+    daemon_t daemon = read_options(program, summary, argc, argv);
     text_init();
     log_init(program, daemon.verbose);
     allow_many_files();
     problem_t problem = {"libsodium cannot start"};
-    if (sodium_init() < 0 || !(daemon.settings = settings_load(daemon.path, &problem))) {
-        log_error("%s", problem.text);
-        exit(EXIT_BAD_SETUP);
-    }
+    if (sodium_init() < 0 || !open_log(&daemon, &problem) || !(daemon.settings = settings_load(daemon.path, &problem)))
+        exit(daemon_finish(&daemon, &problem));
     return daemon;
+}
+
+void daemon_ready(void)
+{
+    sd_notify(true, "READY=1");
+}
+
+bool daemon_reload(daemon_t *daemon, daemon_check_fn *check, void *arg)
+{
+    problem_t problem;
+    if (!open_log(daemon, &problem))
+        log_error("%s", problem.text);
+    settings_t *settings = settings_load(daemon->path, &problem);
+    if (settings)
+        settings_keep_fixed(settings, daemon->settings);
+    bool good = settings && check(arg, settings, &problem);
+    if (good) {
+        *daemon->settings = *settings;
+        log_info("reloaded the configuration");
+    } else {
+        log_error("%s. The old settings stay", problem.text);
+    }
+    settings_destroy(&settings);
+    return good;
+}
+
+int daemon_finish(daemon_t *daemon, const problem_t *problem)
+{
+    if (problem)
+        log_error("%s", problem->text);
+    else if (daemon->only_checks)
+        printf("%s is good\n", daemon->path);
+    settings_destroy(&daemon->settings);
+    free(daemon->path);
+    return problem ? EXIT_BAD_SETUP : EXIT_SUCCESS;
 }

@@ -1,4 +1,4 @@
-/* What every daemon does first: read its command line, open its log and load its settings. */
+/* What every daemon does alike: its command line, its log, its settings, and telling systemd. */
 #pragma once
 
 #include "conf/settings.h"
@@ -6,10 +6,24 @@
 enum { EXIT_BAD_SETUP = 2 };
 
 typedef struct {
-    const char *path; /* of the configuration file */
-    settings_t *settings;
+    char *path; /* of the configuration file */
+    const char *log_path; /* or NULL */
+    settings_t *settings; /* it stays at one address, through reloads */
     bool verbose;
+    bool only_checks;
 } daemon_t;
+
+/* What a program asks of its settings beyond their being well-formed. */
+typedef bool daemon_check_fn(void *arg, const settings_t *settings, problem_t *problem);
 
 /* Exits after --help and --version, and on bad usage or a bad file. */
 daemon_t daemon_start(const char *program, const char *summary, int argc, char **argv);
+
+/* Call it before starting other programs, which must not inherit the means. */
+void daemon_ready(void);
+
+/* Reopens the log and rereads the file. If that is bad, says so, keeps the settings and is false. */
+bool daemon_reload(daemon_t *daemon, daemon_check_fn *check, void *arg);
+
+/* Reports the problem that ends the program, if it is not NULL, and returns the exit code. */
+int daemon_finish(daemon_t *daemon, const problem_t *problem);

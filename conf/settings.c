@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sodium.h>
 #include <stddef.h>
-#include <strings.h>
+#include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
@@ -33,7 +33,7 @@ static const setting_t table[] = {
     {AT(global, drain_timeout), DURATION, 0, "30", "0", "1h"},
     {AT(global, port), COUNT, GATEWAY | RESTART, "11111", "1", "65535"},
     {AT(global, bind), TEXT, GATEWAY | RESTART, ""},
-    {AT(global, password), TEXT, GATEWAY, "password123456"},
+    {AT(global, password), TEXT, GATEWAY, PUBLISHED_PASSWORD},
     {AT(global, ssl), BOOLEAN, GATEWAY, "false"},
     {AT(global, sslcert), TEXT, GATEWAY, ""},
     {AT(global, sslkey), TEXT, GATEWAY, ""},
@@ -48,7 +48,7 @@ static const setting_t table[] = {
     {AT(broker, listen), ENDPOINTS, RESTART, "tcp://127.0.0.1:11112"},
     {AT(broker, state_dir), TEXT, RESTART, "/var/lib/burpmq"},
     {AT(broker, max_connections), COUNT, 0, "4096", "1", "1000000"},
-    {AT(broker, max_in_flight), COUNT, 0, "1024", "1", "4096"},
+    {AT(broker, max_in_flight), COUNT, RESTART, "1024", "1", "4096"},
     {AT(broker, max_request), SIZE, 0, "30K", "256", "31K"},
     {AT(broker, max_pending), SIZE, 0, "64M", "1K", "64G"},
     {AT(broker, max_unsent), SIZE, 0, "64M", "2M", "64G"},
@@ -60,6 +60,13 @@ static const setting_t table[] = {
     {AT(worker, max_held), SIZE, 0, "2G", "1M", "1024G"},
     {AT(worker, max_unread), SIZE, 0, "1M", "256K", "1G"},
     {AT(worker, memory), SIZE, 0, "256M", "0", "1024G"},
+
+    {AT(gateway, server), NAME, 0, ""},
+    {AT(gateway, credentials), TEXT, RESTART, ""},
+    {AT(gateway, max_age), DURATION, 0, "2", "0", "60"},
+    {AT(gateway, caller_timeout), DURATION, 0, "15", "0.1", "1h"},
+    {AT(gateway, max_callers), COUNT, 0, "1024", "1", "1000000"},
+    {AT(gateway, max_buffered), SIZE, 0, "1G", "1M", "1024G"},
 };
 
 static bool read_number(kind_t kind, const char *text, int64_t *value, problem_t *problem)
@@ -89,7 +96,7 @@ static bool set(settings_t *settings, const setting_t *setting, const char *text
         return value_boolean(text, field, problem);
     if (setting->least)
         return set_number(setting, text, field, problem);
-    if (setting->kind == NAME && !value_name(bytes_of(text), problem))
+    if (setting->kind == NAME && *text && !value_name(bytes_of(text), problem))
         return false;
     if (setting->kind == ENDPOINTS && !value_list(text, value_endpoint, problem))
         return false;
@@ -150,6 +157,23 @@ settings_t *settings_from(const ini_t *ini, problem_t *problem)
     return settings;
 }
 
+char *settings_find(void)
+{
+    /* After our own, the places where bui-monitor looks, for the usual prefixes of Python. */
+    static const char *const places[] = {"/etc/burpmq", ".", "share/burpui", "/etc/burp", "/usr/share/burpui", "/usr/local/share/burpui"};
+    static const char *const names[] = {"burpmq.cfg", "buimonitor.cfg", "bui-monitor.cfg", "etc/buimonitor.cfg", "etc/bui-monitor.cfg"};
+    for (size_t place = 0; place < COUNT_OF(places); place++) {
+        for (size_t name = 0; name < COUNT_OF(names); name++) {
+            char *path = must_format("%s/%s", places[place], names[name]);
+            struct stat status;
+            if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+                return path;
+            free(path);
+        }
+    }
+    return NULL;
+}
+
 settings_t *settings_load(const char *path, problem_t *problem)
 {
     ini_t *ini = ini_load(path, problem);
@@ -164,6 +188,19 @@ void settings_destroy(settings_t **settings)
         sodium_memzero((*settings)->global.password, sizeof(setting_text_t));
     free(*settings);
     *settings = NULL;
+}
+
+void settings_keep_fixed(settings_t *settings, const settings_t *running)
+{
+    for (const setting_t *setting = table; setting < table + COUNT_OF(table); setting++) {
+        char *field = (char *)settings + setting->offset;
+        const char *old = (const char *)running + setting->offset;
+        size_t size = setting->least ? sizeof(int64_t) : strlen(old) + 1;
+        if ((setting->flags & RESTART) && memcmp(field, old, size) != 0) {
+            log_warning("%s has changed, which needs a restart", setting->name);
+            memcpy(field, old, size);
+        }
+    }
 }
 
 static void write_value(FILE *out, kind_t kind, const void *field)

@@ -4,6 +4,8 @@
 #include "conf/ini.h"
 #include "conf/value.h"
 
+#define PUBLISHED_PASSWORD "password123456" /* bui-monitor's default */
+
 enum { POOL_MAX = 128 };
 
 typedef char setting_text_t[INI_VALUE_MAX + 1];
@@ -45,14 +47,28 @@ typedef struct {
         int64_t max_unread;
         int64_t memory;
     } worker;
+    struct {
+        setting_text_t server;
+        setting_text_t credentials;
+        nanos_t max_age;
+        nanos_t caller_timeout;
+        int64_t max_callers;
+        int64_t max_buffered;
+    } gateway;
     bool wants_gateway; /* the file has one of the settings that ask for it */
 } settings_t;
+
+/* The path of the file to use when none is named, for the caller to free, or NULL. */
+MUST_CHECK char *settings_find(void);
 
 /* Reads the file over the defaults, and logs a warning for each name that it doesn't know. */
 MUST_CHECK settings_t *settings_load(const char *path, problem_t *problem);
 MUST_CHECK settings_t *settings_from(const ini_t *ini, problem_t *problem);
 MUST_CHECK settings_t *settings_defaults(void);
 void settings_destroy(settings_t **settings);
+
+/* Undoes, with a warning for each, the changes from `running` that need a restart. */
+void settings_keep_fixed(settings_t *settings, const settings_t *running);
 
 /* A file that settings_load reads as the same settings. */
 MUST_CHECK char *settings_format(const settings_t *settings);

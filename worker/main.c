@@ -29,11 +29,19 @@ static bool on_tick(void *arg, nanos_t now)
     return true;
 }
 
+static bool check_settings(void *arg, const settings_t *settings, problem_t *problem)
+{
+    program_t *program = arg;
+    return settings->global.pool > 0 || FAIL(problem, "%s: a worker needs a pool above 0", program->daemon.path);
+}
+
 static void on_signal(void *arg, int number, nanos_t now)
 {
     program_t *program = arg;
-    if (number == SIGHUP)
+    if (number == SIGHUP) {
+        daemon_reload(&program->daemon, check_settings, program);
         return;
+    }
     if (program->left_at != NEVER) {
         loop_stop(program->station.loop);
         return;
@@ -47,8 +55,8 @@ static void on_signal(void *arg, int number, nanos_t now)
 static bool check_setup(program_t *program, problem_t *problem)
 {
     const settings_t *settings = program->daemon.settings;
-    if (settings->global.pool == 0)
-        return FAIL(problem, "%s: a worker needs a pool above 0", program->daemon.path);
+    if (!check_settings(program, settings, problem))
+        return false;
     if (!*settings->worker.credentials)
         return FAIL(problem,
                     "%s: a worker on its own needs credentials in [Worker]. Make them on the "
@@ -68,6 +76,7 @@ static void serve(program_t *program)
     for (size_t i = 0; i < station->credentials.broker_count; i++)
         program->uplinks[i] = uplink_new(station, i);
 
+    daemon_ready();
     loop_run(station->loop, on_tick, on_signal, program);
 
     for (size_t i = 0; i < station->credentials.broker_count; i++)
@@ -86,11 +95,8 @@ int main(int argc, char **argv)
                                   argc, argv);
     problem_t problem;
     bool usable = check_setup(&program, &problem);
-    if (usable)
+    if (usable && !program.daemon.only_checks)
         serve(&program);
-    else
-        log_error("%s", problem.text);
     credentials_wipe(&program.station.credentials);
-    settings_destroy(&program.daemon.settings);
-    return usable ? EXIT_SUCCESS : EXIT_BAD_SETUP;
+    return daemon_finish(&program.daemon, usable ? NULL : &problem);
 }

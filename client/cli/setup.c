@@ -1,27 +1,21 @@
 #include "client/cli/setup.h"
 
-#include <unistd.h>
-
 #include "base/alloc.h"
 #include "client/cli/output.h"
 #include "conf/state_dir.h"
 
-static const char *const usual_files[] = {"/etc/burpmq/burpmq.cfg", "/etc/burp/buimonitor.cfg",
-                                          "/etc/burp/bui-monitor.cfg"};
-
-static const char *config_path(const options_t *options)
+char *setup_config_path(const options_t *options)
 {
-    const char *path = options->value[OPTION_CONFIG];
-    for (size_t i = 0; !path && i < COUNT_OF(usual_files); i++)
-        if (access(usual_files[i], F_OK) == 0)
-            path = usual_files[i];
-    return path;
+    const char *given = options->value[OPTION_CONFIG];
+    return given ? must_copy(bytes_of(given)) : settings_find();
 }
 
 settings_t *setup_settings(const options_t *options, problem_t *problem)
 {
-    const char *path = config_path(options);
-    return path ? settings_load(path, problem) : settings_defaults();
+    char *path = setup_config_path(options);
+    settings_t *settings = path ? settings_load(path, problem) : settings_defaults();
+    free(path);
+    return settings;
 }
 
 static burpmq_t *open_as_admin(const options_t *options)
@@ -38,13 +32,13 @@ static burpmq_t *open_as_admin(const options_t *options)
     if (mq)
         return mq;
 
-    const char *config = config_path(options);
+    char *config = setup_config_path(options);
     output_note("no credentials: %s", problem.text);
     if (config)
         output_note("looked for " STATE_DIR_ADMIN " in the state_dir of %s", config);
     else
-        output_note("looked in the default state_dir, having found none of %s, %s and %s",
-                    usual_files[0], usual_files[1], usual_files[2]);
+        output_note("looked in the default state_dir, having found no /etc/burpmq/burpmq.cfg, nor a buimonitor.cfg here or in /etc/burp");
+    free(config);
     output_note("name a file from `burpmq key add` with --creds or BURPMQ_CREDS. Or, where the "
                 "broker has run, be its user or root and name its configuration with -c");
     return NULL;

@@ -5,7 +5,10 @@
 #include "client/lib/burpmq.h"
 #include "conf/settings.h"
 
-/* Those of -c, or of the first usual file that exists, or else the defaults. */
+/* That of -c, or the one that a broker would find, or NULL. Free it. */
+MUST_CHECK char *setup_config_path(const options_t *options);
+
+/* Those of that file, or else the defaults. */
 MUST_CHECK settings_t *setup_settings(const options_t *options, problem_t *problem);
 
 /* A handle with --server, --max-age and --timeout applied. On failure, notes why and is NULL. */

@@ -1,0 +1,202 @@
+#include "client/gateway/gateway.h"
+
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "client/gateway/listener.h"
+#include "client/gateway/visit.h"
+
+#define COMPLAINT_PERIOD SECONDS(10)
+
+enum {
+    BATCH = 64,
+    UNWELCOME_MAX = 64, /* callers past max_callers that are told so; further ones are just closed */
+};
+
+struct gateway {
+    const settings_t *settings;
+    burpmq_t *mq;
+    SSL_CTX *tls;
+    listeners_t listeners;
+    /* Sockets are in an epoll of their own, since zloop rebuilds its set for each that comes or
+     * goes. They are edge-triggered, and a listener's pointer is NULL. */
+    int epoll;
+    watch_t *watches[2];
+    TAILQ_HEAD(, visit) visits;
+    size_t count;
+    size_t unread; /* the bytes of the visits' replies */
+    nanos_t complained_at;
+};
+
+static void end(gateway_t *gateway, visit_t *visit)
+{
+    TAILQ_REMOVE(&gateway->visits, visit, in_gateway);
+    gateway->count--;
+    gateway->unread -= visit->reply.size;
+    visit_destroy(&visit);
+}
+
+static void answer(gateway_t *gateway, visit_t *visit, bytes_t reply, nanos_t now)
+{
+    gateway->unread += reply.size;
+    visit_answer(visit, reply, now);
+    visit_advance(visit, gateway->settings, now);
+    if (visit->state == VISIT_OVER)
+        end(gateway, visit);
+}
+
+/* False if the gateway has the answer itself. */
+static bool ask_broker(gateway_t *gateway, visit_t *visit)
+{
+    const legacy_request_t *request = &visit->request;
+    if (request->kind < LEGACY_QUERY || request->kind > LEGACY_STATISTICS)
+        return false;
+    const char *server = gateway->settings->gateway.server;
+    burpmq_set_server(gateway->mq, *server ? server : NULL);
+    burpmq_set_timeout(gateway->mq, request->timeout);
+    burpmq_set_max_age(gateway->mq, request->max_age);
+    return request->query ? burpmq_submit_query(gateway->mq, request->query, visit)
+                          : burpmq_submit_versions(gateway->mq, visit);
+}
+
+static void serve(gateway_t *gateway, visit_t *visit, nanos_t now)
+{
+    if (visit->state == VISIT_ASKING)
+        return;
+    visit_advance(visit, gateway->settings, now);
+    if (visit->state == VISIT_OVER)
+        end(gateway, visit);
+    else if (visit->state == VISIT_ASKING && visit->unwelcome)
+        answer(gateway, visit, legacy_error("the gateway has reached its max_callers"), now);
+    else if (visit->state == VISIT_ASKING && !ask_broker(gateway, visit)) {
+        if (visit->request.kind == LEGACY_WRONG_PASSWORD && now >= gateway->complained_at + COMPLAINT_PERIOD) {
+            gateway->complained_at = now;
+            log_warning("a caller gave a wrong password. Burp-UI shows that as an empty list");
+        }
+        answer(gateway, visit, legacy_reply(&visit->request, NULL), now);
+    }
+}
+
+/* Makes room at the cost of a caller that has been slow to send its request, if there is one. */
+static bool make_room(gateway_t *gateway, nanos_t now)
+{
+    TAILQ_FOREACH_SAFE(visit, &gateway->visits, in_gateway) {
+        if ((visit->state == VISIT_READING || visit->state == VISIT_PARTING) && now >= visit->waits_since + SECONDS(1)) {
+            end(gateway, visit);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void accept_all(gateway_t *gateway, nanos_t now)
+{
+    size_t most = (size_t)gateway->settings->gateway.max_callers;
+    for (size_t i = 0; i < gateway->listeners.count; i++) {
+        for (int fd; (fd = accept4(gateway->listeners.fds[i], NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;) {
+            bool welcome = gateway->count < most || make_room(gateway, now);
+            if (!welcome && gateway->count >= most + UNWELCOME_MAX) {
+                close(fd);
+                continue;
+            }
+            visit_t *visit = visit_new(fd, gateway->tls, now);
+            visit->unwelcome = !welcome;
+            TAILQ_INSERT_TAIL(&gateway->visits, visit, in_gateway);
+            gateway->count++;
+            epoll_ctl(gateway->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN | EPOLLOUT | EPOLLET, {.ptr = visit}});
+        }
+    }
+}
+
+static void on_sockets(void *arg, nanos_t now)
+{
+    gateway_t *gateway = arg;
+    struct epoll_event events[BATCH];
+    bool arrivals = false;
+    for (int i = 0, count = epoll_wait(gateway->epoll, events, BATCH, 0); i < count; i++) {
+        if (events[i].data.ptr)
+            serve(gateway, events[i].data.ptr, now);
+        else
+            arrivals = true;
+    }
+    if (arrivals) /* last, as it may end a visit that has an event */
+        accept_all(gateway, now);
+}
+
+static void on_replies(void *arg, nanos_t now)
+{
+    gateway_t *gateway = arg;
+    for (burpmq_reply_t *reply; (reply = burpmq_receive(gateway->mq, 0)); burpmq_reply_destroy(&reply)) {
+        visit_t *visit = burpmq_reply_tag(reply);
+        bool large = burpmq_reply_size(reply) > LEGACY_REQUEST_MAX;
+        if (large && gateway->unread >= (size_t)gateway->settings->gateway.max_buffered)
+            answer(gateway, visit, legacy_error("unread replies fill the gateway's max_buffered"), now);
+        else
+            answer(gateway, visit, legacy_reply(&visit->request, reply), now);
+    }
+}
+
+void gateway_tick(gateway_t *gateway, nanos_t now)
+{
+    TAILQ_FOREACH_SAFE(visit, &gateway->visits, in_gateway)
+        if (visit->state != VISIT_ASKING && now >= visit->waits_since + gateway->settings->gateway.caller_timeout)
+            end(gateway, visit);
+    accept_all(gateway, now); /* there is no second event for those that a lack of descriptors left */
+}
+
+void gateway_use_tls(gateway_t *gateway, SSL_CTX *tls)
+{
+    SSL_CTX_free(gateway->tls); /* each connection holds its own reference */
+    gateway->tls = tls;
+}
+
+void gateway_leave(gateway_t *gateway, nanos_t now)
+{
+    accept_all(gateway, now);
+    listeners_close(&gateway->listeners);
+}
+
+bool gateway_is_idle(const gateway_t *gateway)
+{
+    return gateway->count == 0;
+}
+
+gateway_t *gateway_new(loop_t *loop, const settings_t *settings, problem_t *problem)
+{
+    _Static_assert(sizeof problem->text >= BURPMQ_ERROR_SIZE, "room for the library's errors");
+    gateway_t *gateway = NEW(gateway_t);
+    gateway->settings = settings;
+    gateway->complained_at = LONG_AGO;
+    gateway->epoll = epoll_create1(EPOLL_CLOEXEC);
+    TAILQ_INIT(&gateway->visits);
+    gateway->mq = burpmq_open(settings->gateway.credentials, problem->text);
+    if (!gateway->mq || !listeners_open(&gateway->listeners, settings, problem)) {
+        gateway_destroy(&gateway);
+        return NULL;
+    }
+    for (size_t i = 0; i < gateway->listeners.count; i++)
+        epoll_ctl(gateway->epoll, EPOLL_CTL_ADD, gateway->listeners.fds[i], &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+    gateway->watches[0] = loop_watch_input(loop, gateway->epoll, on_sockets, gateway);
+    gateway->watches[1] = loop_watch_input(loop, burpmq_fd(gateway->mq), on_replies, gateway);
+    return gateway;
+}
+
+void gateway_destroy(gateway_t **gateway_p)
+{
+    gateway_t *gateway = *gateway_p;
+    if (!gateway)
+        return;
+    for (size_t i = 0; i < COUNT_OF(gateway->watches); i++)
+        watch_destroy(&gateway->watches[i]);
+    burpmq_close(&gateway->mq);
+    TAILQ_FOREACH_SAFE(visit, &gateway->visits, in_gateway)
+        end(gateway, visit);
+    listeners_close(&gateway->listeners);
+    close(gateway->epoll);
+    SSL_CTX_free(gateway->tls);
+    free(gateway);
+    *gateway_p = NULL;
+}
