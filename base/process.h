@@ -6,7 +6,7 @@
 #include "base/macros.h"
 #include "base/problem.h"
 
-enum { PROCESS_FDS_MAX = 6 };
+enum { PROCESS_FDS_MAX = 7 };
 
 typedef struct {
     const char *const *argv;  /* argv[0] is a path; ends with NULL */

@@ -15,9 +15,10 @@ typedef struct {
     daemon_t daemon;
     loop_t *loop;
     broker_t *broker;
-    ward_t *wards[WARDS]; /* each may be NULL */
+    ward_t *wards[WARDS];   /* each may be NULL */
     nanos_t stopping_since; /* NEVER while it serves */
     nanos_t left_at;        /* NEVER until the gateway has finished */
+    bool announced;
     bool failed;
 } program_t;
 
@@ -41,6 +42,16 @@ static bool wind_down(program_t *program, nanos_t now)
            ward_stop(program->wards[WORKER]);
 }
 
+/* Not before its wards serve, so that a port that is taken fails `systemctl start`. */
+static void announce(program_t *program)
+{
+    for (size_t i = 0; i < WARDS; i++)
+        if (program->wards[i] && !ward_is_ready(program->wards[i]))
+            return;
+    program->announced = true;
+    daemon_ready(&program->daemon);
+}
+
 static bool on_tick(void *arg, nanos_t now)
 {
     program_t *program = arg;
@@ -51,8 +62,11 @@ static bool on_tick(void *arg, nanos_t now)
             program->stopping_since = MIN(program->stopping_since, now);
         }
     }
-    if (program->stopping_since == NEVER)
+    if (program->stopping_since == NEVER) {
+        if (!program->announced)
+            announce(program);
         return !broker_is_idle(program->broker);
+    }
 
     if (wind_down(program, now)) {
         loop_stop(program->loop);
@@ -103,13 +117,17 @@ static bool make_wards(program_t *program, problem_t *problem)
         if (!is_wanted(i, settings))
             continue;
         credentials_t own;
-        credentials_generate(&own, bytes_of(program->broker ? broker_endpoint(program->broker) : settings->broker.listen),
-                             program->broker ? broker_public_key(program->broker) : &(curve_key_t){0});
-        grant_t grant = i == WORKER ? (grant_t){"(local)", ROLE_WORKER, own.own.public_key, (char *)settings->worker.server}
+        credentials_generate(
+            &own,
+            bytes_of(program->broker ? broker_endpoint(program->broker) : settings->broker.listen),
+            program->broker ? broker_public_key(program->broker) : &(curve_key_t){0});
+        grant_t grant = i == WORKER ? (grant_t){"(local)", ROLE_WORKER, own.own.public_key,
+                                                (char *)settings->worker.server}
                                     : (grant_t){"(gateway)", ROLE_CLIENT, own.own.public_key, ""};
         if (program->broker)
             broker_admit(program->broker, &grant, clock_now());
-        program->wards[i] = ward_new(programs[i], &program->daemon, must(credentials_format(&own, grant.name)), problem);
+        program->wards[i] = ward_new(programs[i], i == GATEWAY, &program->daemon,
+                                     must(credentials_format(&own, grant.name)), problem);
         credentials_wipe(&own);
         if (!program->wards[i])
             return false;
@@ -129,19 +147,21 @@ static bool serve(program_t *program, problem_t *problem)
     program->broker = broker_new(program->loop, settings, problem);
     if (!program->broker || !make_wards(program, problem))
         return false;
-    log_info("listening on %s, with keys in %s", settings->broker.listen, settings->broker.state_dir);
-    daemon_ready();
+    log_info("listening on %s, with keys in %s", settings->broker.listen,
+             settings->broker.state_dir);
     loop_run(program->loop, on_tick, on_signal, program);
-    return !program->failed || FAIL(problem, "stopping, since what %s asks for cannot start", program->daemon.path);
+    return !program->failed ||
+           FAIL(problem, "stopping, since what %s asks for cannot start", program->daemon.path);
 }
 
 int main(int argc, char **argv)
 {
     program_t program = {.stopping_since = NEVER, .left_at = NEVER};
-    program.daemon = daemon_start("burpmq-broker",
-                                  "Passes requests from burpmq's clients to its workers. It runs a worker of its own\n"
-                                  "where pool is above 0, and a gateway where the file sets a port or a password.",
-                                  argc, argv);
+    program.daemon = daemon_start(
+        "burpmq-broker",
+        "Passes requests from burpmq's clients to its workers. It runs a worker of its own\n"
+        "where pool is above 0, and a gateway where the file sets a port or a password.",
+        argc, argv);
     problem_t problem;
     bool well = (program.daemon.only_checks ? check : serve)(&program, &problem);
     for (size_t i = 0; i < WARDS; i++)

@@ -4,6 +4,7 @@
 #include <getopt.h>
 #include <signal.h>
 #include <sodium.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
@@ -36,7 +37,7 @@ static _Noreturn void refuse(const char *program, const char *reason)
     exit(EXIT_BAD_SETUP);
 }
 
-/* They are bui-monitor's, which also ignores -d and -i, and --check. */
+/* Apart from --check and --ward they are bui-monitor's, which also ignores -d and -i. */
 static daemon_t read_options(const char *program, const char *summary, int argc, char **argv)
 {
     static const struct option options[] = {
@@ -44,6 +45,7 @@ static daemon_t read_options(const char *program, const char *summary, int argc,
         {"logfile", required_argument, NULL, 'l'},
         {"verbose", no_argument, NULL, 'v'},
         {"check", no_argument, NULL, 't'},
+        {"ward", no_argument, NULL, 'w'},
         {"debug", no_argument, NULL, 'd'},
         {"migrations", required_argument, NULL, 'i'},
         {"version", no_argument, NULL, 'V'},
@@ -65,12 +67,14 @@ static daemon_t read_options(const char *program, const char *summary, int argc,
         daemon.log_path = option == 'l' ? optarg : daemon.log_path;
         daemon.verbose |= option == 'v';
         daemon.only_checks |= option == 't';
+        daemon.is_ward |= option == 'w';
     }
     if (optind < argc)
         refuse(program, "name the configuration file with -c");
     daemon.path = path ? must_copy(bytes_of(path)) : settings_find();
     if (!daemon.path)
-        refuse(program, "there is no /etc/burpmq/burpmq.cfg, nor a buimonitor.cfg here or in /etc/burp. Name the configuration file with -c");
+        refuse(program, "there is no /etc/burpmq/burpmq.cfg, nor a buimonitor.cfg here or in "
+                        "/etc/burp. Name the configuration file with -c");
     return daemon;
 }
 
@@ -106,18 +110,25 @@ daemon_t daemon_start(const char *program, const char *summary, int argc, char *
     sigprocmask(SIG_BLOCK, &hangup, NULL);
 
     daemon_t daemon = read_options(program, summary, argc, argv);
+    const char *notify_socket = getenv("NOTIFY_SOCKET");
+    daemon.notify_socket = notify_socket ? must_copy(bytes_of(notify_socket)) : NULL;
+    unsetenv("NOTIFY_SOCKET"); /* the programs that it starts must not speak for it */
     text_init();
     log_init(program, daemon.verbose);
     allow_many_files();
     problem_t problem = {"libsodium cannot start"};
-    if (sodium_init() < 0 || !open_log(&daemon, &problem) || !(daemon.settings = settings_load(daemon.path, &problem)))
+    if (sodium_init() < 0 || !open_log(&daemon, &problem) ||
+        !(daemon.settings = settings_load(daemon.path, &problem)))
         exit(daemon_finish(&daemon, &problem));
     return daemon;
 }
 
-void daemon_ready(void)
+void daemon_ready(const daemon_t *daemon)
 {
-    sd_notify(true, "READY=1");
+    if (daemon->is_ward)
+        eventfd_write(STDOUT_FILENO, 1);
+    if (daemon->notify_socket && setenv("NOTIFY_SOCKET", daemon->notify_socket, true) == 0)
+        sd_notify(true, "READY=1");
 }
 
 bool daemon_reload(daemon_t *daemon, daemon_check_fn *check, void *arg)
@@ -147,5 +158,6 @@ int daemon_finish(daemon_t *daemon, const problem_t *problem)
         printf("%s is good\n", daemon->path);
     settings_destroy(&daemon->settings);
     free(daemon->path);
+    free(daemon->notify_socket);
     return problem ? EXIT_BAD_SETUP : EXIT_SUCCESS;
 }

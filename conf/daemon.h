@@ -6,11 +6,13 @@
 enum { EXIT_BAD_SETUP = 2 };
 
 typedef struct {
-    char *path; /* of the configuration file */
+    char *path;           /* of the configuration file */
     const char *log_path; /* or NULL */
     settings_t *settings; /* it stays at one address, through reloads */
     bool verbose;
     bool only_checks;
+    bool is_ward;        /* a broker started it, with an eventfd as its standard output */
+    char *notify_socket; /* systemd's, or NULL */
 } daemon_t;
 
 /* What a program asks of its settings beyond their being well-formed. */
@@ -19,10 +21,11 @@ typedef bool daemon_check_fn(void *arg, const settings_t *settings, problem_t *p
 /* Exits after --help and --version, and on bad usage or a bad file. */
 daemon_t daemon_start(const char *program, const char *summary, int argc, char **argv);
 
-/* Call it before starting other programs, which must not inherit the means. */
-void daemon_ready(void);
+/* Tells whoever started it, systemd or a broker, that it serves. */
+void daemon_ready(const daemon_t *daemon);
 
-/* Reopens the log and rereads the file. If that is bad, says so, keeps the settings and is false. */
+/* Reopens the log and rereads the file. If that is bad, says so, keeps the settings and is false.
+ */
 bool daemon_reload(daemon_t *daemon, daemon_check_fn *check, void *arg);
 
 /* Reports the problem that ends the program, if it is not NULL, and returns the exit code. */

@@ -160,8 +160,11 @@ settings_t *settings_from(const ini_t *ini, problem_t *problem)
 char *settings_find(void)
 {
     /* After our own, the places where bui-monitor looks, for the usual prefixes of Python. */
-    static const char *const places[] = {"/etc/burpmq", ".", "share/burpui", "/etc/burp", "/usr/share/burpui", "/usr/local/share/burpui"};
-    static const char *const names[] = {"burpmq.cfg", "buimonitor.cfg", "bui-monitor.cfg", "etc/buimonitor.cfg", "etc/bui-monitor.cfg"};
+    static const char *const places[] = {"/etc/burpmq",       ".",
+                                         "share/burpui",      "/etc/burp",
+                                         "/usr/share/burpui", "/usr/local/share/burpui"};
+    static const char *const names[] = {"burpmq.cfg", "buimonitor.cfg", "bui-monitor.cfg",
+                                        "etc/buimonitor.cfg", "etc/bui-monitor.cfg"};
     for (size_t place = 0; place < COUNT_OF(places); place++) {
         for (size_t name = 0; name < COUNT_OF(names); name++) {
             char *path = must_format("%s/%s", places[place], names[name]);

@@ -76,7 +76,7 @@ static void serve(program_t *program)
     for (size_t i = 0; i < station->credentials.broker_count; i++)
         program->uplinks[i] = uplink_new(station, i);
 
-    daemon_ready();
+    daemon_ready(&program->daemon);
     loop_run(station->loop, on_tick, on_signal, program);
 
     for (size_t i = 0; i < station->credentials.broker_count; i++)

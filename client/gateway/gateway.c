@@ -13,7 +13,8 @@
 
 enum {
     BATCH = 64,
-    UNWELCOME_MAX = 64, /* callers past max_callers that are told so; further ones are just closed */
+    UNWELCOME_MAX =
+        64, /* callers past max_callers that are told so; further ones are just closed */
 };
 
 struct gateway {
@@ -72,7 +73,8 @@ static void serve(gateway_t *gateway, visit_t *visit, nanos_t now)
     else if (visit->state == VISIT_ASKING && visit->unwelcome)
         answer(gateway, visit, legacy_error("the gateway has reached its max_callers"), now);
     else if (visit->state == VISIT_ASKING && !ask_broker(gateway, visit)) {
-        if (visit->request.kind == LEGACY_WRONG_PASSWORD && now >= gateway->complained_at + COMPLAINT_PERIOD) {
+        if (visit->request.kind == LEGACY_WRONG_PASSWORD &&
+            now >= gateway->complained_at + COMPLAINT_PERIOD) {
             gateway->complained_at = now;
             log_warning("a caller gave a wrong password. Burp-UI shows that as an empty list");
         }
@@ -84,7 +86,8 @@ static void serve(gateway_t *gateway, visit_t *visit, nanos_t now)
 static bool make_room(gateway_t *gateway, nanos_t now)
 {
     TAILQ_FOREACH_SAFE(visit, &gateway->visits, in_gateway) {
-        if ((visit->state == VISIT_READING || visit->state == VISIT_PARTING) && now >= visit->waits_since + SECONDS(1)) {
+        if ((visit->state == VISIT_READING || visit->state == VISIT_PARTING) &&
+            now >= visit->waits_since + SECONDS(1)) {
             end(gateway, visit);
             return true;
         }
@@ -96,7 +99,8 @@ static void accept_all(gateway_t *gateway, nanos_t now)
 {
     size_t most = (size_t)gateway->settings->gateway.max_callers;
     for (size_t i = 0; i < gateway->listeners.count; i++) {
-        for (int fd; (fd = accept4(gateway->listeners.fds[i], NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;) {
+        for (int fd; (fd = accept4(gateway->listeners.fds[i], NULL, NULL,
+                                   SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;) {
             bool welcome = gateway->count < most || make_room(gateway, now);
             if (!welcome && gateway->count >= most + UNWELCOME_MAX) {
                 close(fd);
@@ -106,7 +110,8 @@ static void accept_all(gateway_t *gateway, nanos_t now)
             visit->unwelcome = !welcome;
             TAILQ_INSERT_TAIL(&gateway->visits, visit, in_gateway);
             gateway->count++;
-            epoll_ctl(gateway->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN | EPOLLOUT | EPOLLET, {.ptr = visit}});
+            epoll_ctl(gateway->epoll, EPOLL_CTL_ADD, fd,
+                      &(struct epoll_event){EPOLLIN | EPOLLOUT | EPOLLET, {.ptr = visit}});
         }
     }
 }
@@ -129,11 +134,13 @@ static void on_sockets(void *arg, nanos_t now)
 static void on_replies(void *arg, nanos_t now)
 {
     gateway_t *gateway = arg;
-    for (burpmq_reply_t *reply; (reply = burpmq_receive(gateway->mq, 0)); burpmq_reply_destroy(&reply)) {
+    for (burpmq_reply_t *reply; (reply = burpmq_receive(gateway->mq, 0));
+         burpmq_reply_destroy(&reply)) {
         visit_t *visit = burpmq_reply_tag(reply);
         bool large = burpmq_reply_size(reply) > LEGACY_REQUEST_MAX;
         if (large && gateway->unread >= (size_t)gateway->settings->gateway.max_buffered)
-            answer(gateway, visit, legacy_error("unread replies fill the gateway's max_buffered"), now);
+            answer(gateway, visit, legacy_error("unread replies fill the gateway's max_buffered"),
+                   now);
         else
             answer(gateway, visit, legacy_reply(&visit->request, reply), now);
     }
@@ -142,9 +149,11 @@ static void on_replies(void *arg, nanos_t now)
 void gateway_tick(gateway_t *gateway, nanos_t now)
 {
     TAILQ_FOREACH_SAFE(visit, &gateway->visits, in_gateway)
-        if (visit->state != VISIT_ASKING && now >= visit->waits_since + gateway->settings->gateway.caller_timeout)
+        if (visit->state != VISIT_ASKING &&
+            now >= visit->waits_since + gateway->settings->gateway.caller_timeout)
             end(gateway, visit);
-    accept_all(gateway, now); /* there is no second event for those that a lack of descriptors left */
+    accept_all(gateway,
+               now); /* there is no second event for those that a lack of descriptors left */
 }
 
 void gateway_use_tls(gateway_t *gateway, SSL_CTX *tls)
@@ -178,7 +187,8 @@ gateway_t *gateway_new(loop_t *loop, const settings_t *settings, problem_t *prob
         return NULL;
     }
     for (size_t i = 0; i < gateway->listeners.count; i++)
-        epoll_ctl(gateway->epoll, EPOLL_CTL_ADD, gateway->listeners.fds[i], &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+        epoll_ctl(gateway->epoll, EPOLL_CTL_ADD, gateway->listeners.fds[i],
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLET});
     gateway->watches[0] = loop_watch_input(loop, gateway->epoll, on_sockets, gateway);
     gateway->watches[1] = loop_watch_input(loop, burpmq_fd(gateway->mq), on_replies, gateway);
     return gateway;

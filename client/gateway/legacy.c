@@ -25,7 +25,8 @@ static bool is_password(const json_t *given, const char *password)
     if (!given || given->type != JSON_STRING)
         return false;
     unsigned char a[crypto_generichash_BYTES], b[crypto_generichash_BYTES];
-    crypto_generichash(a, sizeof a, (const unsigned char *)given->value.data, given->value.size, NULL, 0);
+    crypto_generichash(a, sizeof a, (const unsigned char *)given->value.data, given->value.size,
+                       NULL, 0);
     crypto_generichash(b, sizeof b, (const unsigned char *)password, strlen(password), NULL, 0);
     return sodium_memcmp(a, b, sizeof a) == 0;
 }
@@ -63,7 +64,9 @@ static legacy_request_t parse_query(const json_t *json, bytes_t text, const sett
     return (legacy_request_t){
         .kind = LEGACY_QUERY,
         .query = must_copy(text),
-        .timeout = asked > 0 ? asked : to_seconds(browses ? settings->burp.browse_timeout : settings->burp.timeout),
+        .timeout = asked > 0 ? asked
+                             : to_seconds(browses ? settings->burp.browse_timeout
+                                                  : settings->burp.timeout),
         .max_age = afresh ? 0 : to_seconds(settings->gateway.max_age),
     };
 }
@@ -143,10 +146,11 @@ static bytes_t reply_with_versions(legacy_kind_t kind, const burpmq_reply_t *ans
         return legacy_error(burpmq_reply_message(answer));
     json_t *versions = json_parse(data_of(answer));
     const char *client = json_text(versions, "client"), *server = json_text(versions, "server");
-    char *body = kind == LEGACY_STATISTICS
-                     ? must_format("{\"alive\":%s,\"server_version\":\"%s\",\"client_version\":\"%s\"}",
-                                   alive ? "true" : "false", server, client)
-                     : must_format("%s", kind == LEGACY_CLIENT_VERSION ? client : server);
+    char *body =
+        kind == LEGACY_STATISTICS
+            ? must_format("{\"alive\":%s,\"server_version\":\"%s\",\"client_version\":\"%s\"}",
+                          alive ? "true" : "false", server, client)
+            : must_format("%s", kind == LEGACY_CLIENT_VERSION ? client : server);
     bytes_t reply = frame("OK", bytes_of(body));
     free(body);
     json_destroy(&versions);

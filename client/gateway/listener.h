@@ -14,5 +14,6 @@ typedef struct {
 MUST_CHECK bool listeners_check(const settings_t *settings, problem_t *problem);
 
 /* One non-blocking socket for each of those addresses. */
-MUST_CHECK bool listeners_open(listeners_t *listeners, const settings_t *settings, problem_t *problem);
+MUST_CHECK bool listeners_open(listeners_t *listeners, const settings_t *settings,
+                               problem_t *problem);
 void listeners_close(listeners_t *listeners);

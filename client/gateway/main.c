@@ -21,12 +21,15 @@ static bool check_setup(void *arg, const settings_t *settings, problem_t *proble
 {
     program_t *program = arg;
     if (!*settings->gateway.credentials)
-        return FAIL(problem, "a gateway on its own needs credentials in [Gateway]. Make them on the "
-                             "broker's host with: burpmq key add NAME --role client --out FILE");
+        return FAIL(problem,
+                    "a gateway on its own needs credentials in [Gateway]. Make them on the "
+                    "broker's host with: burpmq key add NAME --role client --out FILE");
     credentials_t credentials;
-    bool readable = program->gateway || credentials_load(&credentials, settings->gateway.credentials, problem);
+    bool readable =
+        program->gateway || credentials_load(&credentials, settings->gateway.credentials, problem);
     credentials_wipe(&credentials);
-    return readable && listeners_check(settings, problem) && tls_load(settings, &program->tls, problem);
+    return readable && listeners_check(settings, problem) &&
+           tls_load(settings, &program->tls, problem);
 }
 
 static void hand_over_tls(program_t *program)
@@ -41,7 +44,8 @@ static bool on_tick(void *arg, nanos_t now)
     gateway_tick(program->gateway, now);
     if (program->left_at == NEVER)
         return false;
-    if (gateway_is_idle(program->gateway) || now >= program->left_at + program->daemon.settings->global.drain_timeout)
+    if (gateway_is_idle(program->gateway) ||
+        now >= program->left_at + program->daemon.settings->global.drain_timeout)
         loop_stop(program->loop);
     return true;
 }
@@ -70,7 +74,7 @@ static bool serve(program_t *program, problem_t *problem)
     hand_over_tls(program);
     log_info("serving bui-monitor's protocol on port %" PRId64 "%s", settings->global.port,
              settings->global.ssl ? ", in TLS" : "");
-    daemon_ready();
+    daemon_ready(&program->daemon);
     loop_run(program->loop, on_tick, on_signal, program);
     return true;
 }

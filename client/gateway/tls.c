@@ -19,17 +19,20 @@ static bool blame(const char *setting, const char *path, const char *wanted, pro
 {
     const char *reason = ERR_reason_error_string(ERR_peek_error());
     ERR_clear_error();
-    return FAIL(problem, "%s: %s is not %s (%s)", setting, path, wanted, reason ? reason : "OpenSSL gives no reason");
+    return FAIL(problem, "%s: %s is not %s (%s)", setting, path, wanted,
+                reason ? reason : "OpenSSL gives no reason");
 }
 
-static bool use_files(SSL_CTX *context, const char *certificate, const char *key, problem_t *problem)
+static bool use_files(SSL_CTX *context, const char *certificate, const char *key,
+                      problem_t *problem)
 {
     if (!check_readable("sslcert", certificate, problem) || !check_readable("sslkey", key, problem))
         return false;
     SSL_CTX_set_default_passwd_cb_userdata(context, ""); /* or OpenSSL asks on the terminal */
     if (SSL_CTX_use_certificate_chain_file(context, certificate) != 1)
         return blame("sslcert", certificate, "a certificate in PEM that OpenSSL accepts", problem);
-    if (SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) != 1 || SSL_CTX_check_private_key(context) != 1)
+    if (SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) != 1 ||
+        SSL_CTX_check_private_key(context) != 1)
         return blame("sslkey", key, "sslcert's key, in PEM and without a passphrase", problem);
     return true;
 }

@@ -15,6 +15,7 @@ visit_t *visit_new(int fd, SSL_CTX *tls, nanos_t now)
     visit->fd = fd;
     visit->waits_since = now;
     visit->stream = must(BIO_new_socket(fd, BIO_NOCLOSE));
+    visit->awaits_tls = tls != NULL;
     if (tls)
         visit->stream = BIO_push(must(BIO_new_ssl(tls, 0)), visit->stream);
     return visit;
@@ -52,16 +53,42 @@ static bool progress(visit_t *visit, int size)
     return size > 0;
 }
 
+static void refuse(visit_t *visit, const char *fault)
+{
+    visit->request = (legacy_request_t){.kind = LEGACY_BAD, .fault = fault};
+    visit->state = VISIT_ASKING;
+}
+
+/* A plain request starts with a zero byte, and TLS never does. Its caller is told so in plain text,
+ * since it would take OpenSSL's alert for an empty list. False if there is no more to be read now.
+ */
+static bool check_tls(visit_t *visit)
+{
+    char first;
+    ssize_t size = recv(visit->fd, &first, 1, MSG_PEEK);
+    if (size < 0 && errno == EAGAIN)
+        return false;
+    visit->awaits_tls = false;
+    if (size <= 0 || first)
+        return true;
+    BIO_free_all(visit->stream);
+    visit->stream = must(BIO_new_socket(visit->fd, BIO_NOCLOSE));
+    refuse(visit, "ssl is on in the gateway. Set ssl = true in Burp-UI's [Parallel]");
+    return false;
+}
+
 static void read_request(visit_t *visit, const settings_t *settings)
 {
+    if (visit->awaits_tls && !check_tls(visit))
+        return;
     while (visit->done < sizeof visit->prefix)
-        if (!progress(visit, BIO_read(visit->stream, visit->prefix + visit->done, (int)(sizeof visit->prefix - visit->done))))
+        if (!progress(visit, BIO_read(visit->stream, visit->prefix + visit->done,
+                                      (int)(sizeof visit->prefix - visit->done))))
             return;
     uint64_t length = legacy_length(visit->prefix);
     if (length > LEGACY_REQUEST_MAX) {
-        visit->request.kind = LEGACY_BAD;
-        visit->request.fault = "the request is over 256 KB. Or is ssl on in Burp-UI, and off in the gateway?";
-        visit->state = VISIT_ASKING;
+        refuse(visit,
+               "the request is over 256 KB. Or is ssl on in Burp-UI, and off in the gateway?");
         return;
     }
     if (!visit->body)
@@ -76,11 +103,14 @@ static void read_request(visit_t *visit, const settings_t *settings)
 
 static void write_reply(visit_t *visit, nanos_t now)
 {
-    for (bytes_t rest; (rest = bytes_after(visit->reply, visit->done)).size; visit->waits_since = now)
+    for (bytes_t rest; (rest = bytes_after(visit->reply, visit->done)).size;
+         visit->waits_since = now)
         if (!progress(visit, BIO_write(visit->stream, rest.data, (int)MIN(rest.size, INT_MAX))))
             return;
     BIO_ssl_shutdown(visit->stream);
     ERR_clear_error();
+    setsockopt(visit->fd, SOL_SOCKET, SO_LINGER, &(struct linger){0},
+               sizeof(struct linger)); /* see listener.c */
     shutdown(visit->fd, SHUT_WR);
     visit->state = VISIT_PARTING;
 }

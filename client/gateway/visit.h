@@ -19,6 +19,7 @@ typedef struct visit {
     BIO *stream;
     visit_state_t state;
     nanos_t waits_since; /* for the whole request, or for the caller to take more of the reply */
+    bool awaits_tls;     /* and its first byte has not been seen */
     bool unwelcome;      /* it came past max_callers */
     TAILQ_ENTRY(visit) in_gateway;
 
