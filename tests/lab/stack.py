@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lab.host import BUILD, SOURCE, children_of, command_of, free_port, process_state, wait_for
+from lab.legacy import Caller
 from lab.library import Client
 
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|: runtime error: ")
@@ -21,10 +22,14 @@ SANITIZER_REPORT = re.compile(r"\w+Sanitizer|: runtime error: ")
 D = TypeVar("D", bound="Daemon")
 
 
-def format_settings(settings: dict[str, object]) -> str:
-    """A configuration file, with each setting in the section that conf/settings.c gives it."""
+def format_settings(settings: dict[str, object], preferred: str = "worker") -> str:
+    """A configuration file, with each setting in the section that conf/settings.c gives it.
+
+    A name that two sections have goes to the one `preferred`.
+    """
     declared = re.findall(r"\{AT\((\w+), (\w+)\)", (SOURCE / "conf/settings.c").read_text())
-    section_of = {name: section for section, name in reversed(declared)}
+    section_of = {name: section for section, name in declared}
+    section_of |= {name: section for section, name in declared if section == preferred}
     sections: dict[str, str] = {}
     for name, value in settings.items():
         section = section_of[name].title()
@@ -58,6 +63,7 @@ class Daemon:
         self.dir, self.prefix = directory, list(prefix)
         self.conf, self.log_path = directory / "burpmq.conf", directory / "log"
         self.log_path.touch()
+        self.arguments: list[object] = ["-c", self.conf]
         self.settings: dict[str, object] = {}
         self.process: subprocess.Popen[bytes] | None = None
         self.configure(**settings)
@@ -73,6 +79,11 @@ class Daemon:
         self.settings.update(settings)
         self.conf.write_text(format_settings(self.settings))
 
+    def reload(self, **settings: object) -> None:
+        """Configures it and sends SIGHUP, without waiting."""
+        self.configure(**settings)
+        self.signal(signal.SIGHUP)
+
     @property
     def pid(self) -> int:
         assert self.process, f"{self.program} is not running"
@@ -82,7 +93,8 @@ class Daemon:
         assert not self.process, f"{self.program} is running"
         with self.log_path.open("ab") as log:
             self.process = subprocess.Popen(
-                [*self.prefix, str(BUILD / "bin" / self.program), "-c", str(self.conf)],
+                [*self.prefix, str(BUILD / "bin" / self.program), *map(str, self.arguments)],
+                cwd=self.dir,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -133,14 +145,21 @@ class Daemon:
         assert self.process, f"{self.program} is not running"
         assert self.process.poll() is None, f"{self.program} has exited:\n{self.log()}"
 
-    def wait_for_log(self, text: str) -> str:
-        """The first line that holds `text`."""
+    def wait_for_log(self, text: str, times: int = 1) -> str:
+        """The first line that holds `text`, or the second, and so on."""
 
         def find() -> str | None:
             self.check_alive()
-            return next((line for line in self.log().splitlines() if text in line), None)
+            lines = [line for line in self.log().splitlines() if text in line]
+            return lines[times - 1] if len(lines) >= times else None
 
         return wait_for(f"{text!r} in {self.log_path}", find)
+
+    def caller(self) -> Caller:
+        """For the gateway that it is or runs, once that has served."""
+        self.wait_for_log(Gateway.SERVING)
+        port, password = int(str(self.settings["port"])), str(self.settings.get("password", ""))
+        return Caller(port, password, tls=self.settings.get("ssl") == "true")
 
 
 class Worker(Daemon):
@@ -150,6 +169,17 @@ class Worker(Daemon):
 
     def burp_pids(self) -> list[int]:
         return children_of(self.pid)
+
+
+class Gateway(Daemon):
+    """A gateway on its own. It needs the settings `credentials` and `port`."""
+
+    program = "burpmq-gateway"
+    SERVING = "serving bui-monitor's protocol"
+
+    def configure(self, **settings: object) -> None:
+        self.settings.update(settings)
+        self.conf.write_text(format_settings(self.settings, preferred="gateway"))
 
 
 class Broker(Daemon):
@@ -178,12 +208,19 @@ class Broker(Daemon):
         wait_for("the broker to listen", listens)
         return self
 
-    def worker_pid(self) -> int | None:
-        """That of the local worker, while there is one."""
+    def _ward_pid(self, program: str) -> int | None:
         for pid in children_of(self.pid):
-            if "".join(command_of(pid)[:1]).endswith(Worker.program):
+            command = command_of(pid)
+            if "".join(command[:1]).endswith(program) and "--check" not in command:
                 return pid
         return None
+
+    def worker_pid(self) -> int | None:
+        """That of the local worker, while there is one."""
+        return self._ward_pid(Worker.program)
+
+    def gateway_pid(self) -> int | None:
+        return self._ward_pid(Gateway.program)
 
     def burp_pids(self) -> list[int]:
         """The local worker's children."""
@@ -278,6 +315,10 @@ class Stack:
     def worker(self, credentials: Path, *, start: bool = True, **settings: Any) -> Worker:
         worker = Worker(self._place("worker"), credentials=credentials, **settings)
         return self._adopt(worker, start)
+
+    def gateway(self, credentials: Path, *, start: bool = True, **settings: Any) -> Gateway:
+        gateway = Gateway(self._place("gateway"), credentials=credentials, **settings)
+        return self._adopt(gateway, start)
 
     def client(self, credentials: Path, **options: Any) -> Client:
         return self._exits.enter_context(Client(credentials, **options))
