@@ -70,6 +70,7 @@ target_link_libraries(common PUBLIC portable PkgConfig::czmq PkgConfig::systemd 
 add_subdirectory(broker)
 add_subdirectory(worker)
 add_subdirectory(client)
+add_subdirectory(packaging)
 if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()

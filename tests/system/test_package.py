@@ -1,0 +1,170 @@
+"""The Debian packages, installed in a new, minimal root of this host's release."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from lab.burp import Lab
+from lab.host import SOURCE, children_of, free_port, wait_for
+
+pytestmark = [
+    pytest.mark.skipif(
+        os.geteuid() != 0 and os.environ.get("CI") != "true",
+        reason="only root can install packages in a chroot",
+    ),
+    pytest.mark.timeout(600),
+]
+
+UNITS = ["burpmq-broker", "burpmq-worker", "burpmq-gateway"]
+INSTALL = "apt-get install -y --no-install-recommends -o Dpkg::Options::=--force-unsafe-io"
+# What a command mounts or leaves running ends with it.
+APART = ["unshare", "--mount", "--pid", "--fork", "--kill-child"]
+
+
+def run(*command):
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert done.returncode == 0, f"{command}:\n{done.stdout[-3000:]}\n{done.stderr[-3000:]}"
+    return done.stdout
+
+
+class Root:
+    def __init__(self, path):
+        self.path = path
+
+    def __truediv__(self, name):
+        return self.path / name
+
+    def bootstrap(self):
+        release = run("sh", "-c", ". /etc/os-release && echo $VERSION_CODENAME").strip()
+        targets = ["--format", "$(REPO_URI)", f"Codename: {release}", "Label: Debian"]
+        mirrors = run("apt-get", "indextargets", *targets).split()
+        run(*APART, "debootstrap", "--variant=minbase", release, self.path, *mirrors[:1])
+
+    def command(self, script):
+        environment = ["env", "-i", "PATH=/usr/sbin:/usr/bin", "DEBIAN_FRONTEND=noninteractive"]
+        shell = ["bash", "-eo", "pipefail", "-c", script]
+        return [*APART, f"--root={self.path}", "--mount-proc", *environment, *shell]
+
+    def run(self, script):
+        return run(*self.command(script))
+
+    @contextlib.contextmanager
+    def serving(self, unit):
+        """Runs the unit's command as its user."""
+        text = (self / f"lib/systemd/system/{unit}.service").read_text()
+        user, start = (re.search(f"^{key}=(.*)", text, re.M)[1] for key in ("User", "ExecStart"))
+        script = f"exec setpriv --reuid={user} --regid={user} --init-groups {start}"
+        with subprocess.Popen(self.command(script)) as process:
+            try:
+                yield process
+            finally:
+                for pid in children_of(process.pid):
+                    os.kill(pid, signal.SIGKILL)
+
+
+@pytest.fixture(scope="module")
+def root():
+    with tempfile.TemporaryDirectory(prefix="burpmq-root-") as path, ThreadPoolExecutor() as pool:
+        root = Root(Path(path))
+        root.path.chmod(0o755)
+        packaging = pool.submit(run, SOURCE / "dev", "package")
+        root.bootstrap()
+        packaging.result()
+        shutil.copytree(SOURCE / "build/dist", root / "dist")
+        root.run(f"{INSTALL} /dist/*.deb burp systemd pkg-config")
+        yield root
+
+
+def test_installing_enables_no_unit_and_hides_no_configuration(root):
+    assert root.run(f"systemctl is-enabled {' '.join(UNITS)} || true").split() == ["disabled"] * 3
+    assert list((root / "etc/burpmq").iterdir()) == []
+    assert root.run("stat -c '%U %a' /var/lib/burpmq") == "burpmq 700\n"
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_systemd_accepts_the_unit_and_finds_it_hardened(root, unit):
+    assert root.run(f"systemd-analyze verify --man=no {unit}.service 2>&1") == ""
+    path = f"/lib/systemd/system/{unit}.service"
+    root.run(f"systemd-analyze security --offline=true --threshold=25 {path}")
+    conflicts = "Conflicts=bui-monitor.service" in root.run(f"cat {path}")
+    assert conflicts == (unit != "burpmq-worker")
+
+
+@pytest.mark.parametrize("program", ["burpmq", *UNITS])
+def test_the_program_has_the_packages_version_and_a_man_page(root, program):
+    version = root.run("dpkg-query -W -f '${Version}' burpmq")
+    assert root.run(f"{program} --version") == f"{program} {version}\n"
+    page = root.run(f"zcat /usr/share/man/man?/{program}.?.gz")
+    assert (r"\-\-role" if program == "burpmq" else r"\-\-logfile") in page
+
+
+def test_pkg_config_finds_the_library_and_its_header(root):
+    root.run("test -e $(pkg-config --variable=includedir burpmq)/burpmq.h")
+    root.run("test -e $(pkg-config --variable=libdir burpmq)/libburpmq.so")
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [("cl", "clients"), ("ke", "key"), ("key re", "revoke"), ("key add x --ro", "--role")],
+)
+def test_bash_completes(root, line, offered):
+    *_, previous, current = words = ["burpmq", *line.split()]
+    script = f"""
+        . /usr/share/bash-completion/completions/burpmq
+        COMP_WORDS=({" ".join(words)}) COMP_CWORD={len(words) - 1}
+        _burpmq burpmq {current} {previous}
+        echo "${{COMPREPLY[@]}}"
+    """
+    assert root.run(script).split() == [offered]
+
+
+def test_the_service_answers_from_bui_monitors_file_without_the_stall(root):
+    with Lab() as lab:
+        lab.fleet(1, 1)
+        shutil.copytree(lab.pki, root / lab.pki.relative_to("/"))
+        shutil.copy(lab.monitor_conf, root / "etc/burp/burp.conf")
+        (root / "etc/burp/bui-monitor.cfg").write_text(
+            f"[Global]\npool = 1\nport = {free_port()}\npassword = secret\n"
+            f"[Broker]\nlisten = tcp://127.0.0.1:{free_port()}\n"
+        )
+        root.run(f"chown -R burpmq /etc/burp/burp.conf {lab.dir}")
+        root.run("burpmq key add web --role client --out /root/web.creds")
+        with root.serving("burpmq-broker"):
+            ask = root.command("burpmq query c:client0000 --creds /root/web.creds")
+            reply = wait_for(
+                "an answer", lambda: subprocess.run(ask, stdout=subprocess.PIPE).stdout
+            )
+            (server,) = json.loads(root.run("burpmq status --json"))["servers"]
+    assert json.loads(reply)["clients"][0]["name"] == "client0000"
+    assert (server["children_ready"], server["children_stalling"]) == (1, 0)
+
+
+def test_upgrading_and_removing_keep_keys_configuration_and_their_owner(root):
+    root.run("""
+        cp /usr/share/burpmq/burpmq.sample.cfg /etc/burpmq/burpmq.cfg
+        burpmq key add kept --role client --out /etc/burpmq/kept.creds
+        chown -R nobody /var/lib/burpmq
+        dpkg-deb --raw-extract /dist/burpmq_*.deb /root/next
+        sed -i 's/^Version: .*/&+next/' /root/next/DEBIAN/control
+        dpkg-deb --build /root/next /root/next.deb
+    """)
+    survey = "find /etc/burpmq /var/lib/burpmq -printf '%p %u %m\\n' -type f -exec cksum {} ';'"
+    before = root.run(survey)
+    assert "broker.key" in before
+    for step in ("--install /root/next.deb", "--remove burpmq", "--purge burpmq"):
+        root.run(f"dpkg {step}")
+        assert not list(root.path.glob("etc/systemd/system/*/burpmq*")), step
+        assert root.run(survey) == before, step
+    assert not (root / "usr/bin/burpmq").exists()
+
+    root.run("dpkg --install /dist/burpmq_*.deb")
+    assert "kept" in root.run("burpmq key list")
+    root.run("rm /etc/burpmq/* && chown -R burpmq /var/lib/burpmq")
