@@ -9,8 +9,6 @@
 
 #include "base/alloc.h"
 
-#define BROKER_KEY "broker.key"
-
 struct state_dir {
     const settings_t *settings;
     int fd; /* holds the lock */
@@ -75,8 +73,8 @@ static bool lock(state_dir_t *state, bool create, problem_t *problem)
 
 static bool open_broker_keys(state_dir_t *state, bool create, problem_t *problem)
 {
-    path_t path = path_of(state->settings, BROKER_KEY);
-    if (create && lacks(state, BROKER_KEY)) {
+    path_t path = path_of(state->settings, STATE_DIR_BROKER_KEY);
+    if (create && lacks(state, STATE_DIR_BROKER_KEY)) {
         if (!lacks(state, STATE_DIR_KEYRING))
             return FAIL(problem,
                         "%s is missing, and all credentials depend on it. Restore it, or empty "

@@ -6,6 +6,7 @@
 #include "conf/keyring.h"
 #include "conf/settings.h"
 
+#define STATE_DIR_BROKER_KEY "broker.key"
 #define STATE_DIR_KEYRING "keys"
 #define STATE_DIR_ADMIN "admin.creds"
 

@@ -57,19 +57,22 @@ void answer_ask_servers(answer_t *answer, burpmq_t *mq)
     expect(answer, burpmq_submit_servers(mq, answer));
 }
 
+void answer_take(answer_t *answer, burpmq_reply_t *reply)
+{
+    answer->reply = reply;
+    answer->failure.status = burpmq_reply_status(reply);
+    problem_set(&answer->failure.problem, "%s", burpmq_reply_message(reply));
+    if (answer->failure.status != BURPMQ_OK)
+        return;
+    answer->json = json_parse((bytes_t){burpmq_reply_data(reply), burpmq_reply_size(reply)});
+    if (!answer->json)
+        answer->failure = (failure_t){BURPMQ_BURP_ERROR, {"the reply is not JSON"}};
+}
+
 void answers_wait(burpmq_t *mq)
 {
-    for (burpmq_reply_t *reply; (reply = burpmq_receive(mq, -1));) {
-        answer_t *answer = burpmq_reply_tag(reply);
-        answer->reply = reply;
-        answer->failure.status = burpmq_reply_status(reply);
-        problem_set(&answer->failure.problem, "%s", burpmq_reply_message(reply));
-        if (answer->failure.status != BURPMQ_OK)
-            continue;
-        answer->json = json_parse((bytes_t){burpmq_reply_data(reply), burpmq_reply_size(reply)});
-        if (!answer->json)
-            answer->failure = (failure_t){BURPMQ_BURP_ERROR, {"the reply is not JSON"}};
-    }
+    for (burpmq_reply_t *reply; (reply = burpmq_receive(mq, -1));)
+        answer_take(burpmq_reply_tag(reply), reply);
 }
 
 bool answer_get(answer_t *answer, burpmq_t *mq, const query_t *query)

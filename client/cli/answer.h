@@ -19,6 +19,9 @@ void answer_ask_servers(answer_t *answer, burpmq_t *mq);
 
 void answers_wait(burpmq_t *mq);
 
+/* Fills a clear answer from a reply, which it then owns. */
+void answer_take(answer_t *answer, burpmq_reply_t *reply);
+
 /* Asks and waits. Returns whether it succeeded. */
 MUST_CHECK bool answer_get(answer_t *answer, burpmq_t *mq, const query_t *query);
 

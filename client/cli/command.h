@@ -15,5 +15,5 @@ typedef struct {
     exit_code_t (*run)(const options_t *options, burpmq_t *mq);
 } command_t;
 
-extern const command_t command_backups, command_clients, command_key_add, command_key_list,
-    command_key_revoke, command_log, command_ls, command_query, command_status;
+extern const command_t command_backups, command_clients, command_doctor, command_key_add,
+    command_key_list, command_key_revoke, command_log, command_ls, command_query, command_status;

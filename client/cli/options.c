@@ -22,6 +22,7 @@ static const spec_t specs[OPTION_COUNT] = {
     [OPTION_ENDPOINT] = {"endpoint", 0, "E", "a broker's tcp://HOST:PORT; repeat it for each",
                          value_endpoint},
     [OPTION_OWNER] = {"owner", 0, "USER", "who will own FILE; needs root"},
+    [OPTION_USER] = {"user", 0, "NAME", "the service's user (default: state_dir's owner)"},
     [OPTION_SERVER] = {"server", 0, "NAME", "a burp server, by the name that its workers announce",
                        value_name},
     [OPTION_CREDS] = {"creds", 0, "FILE", "credentials (default: $BURPMQ_CREDS, or admin.creds)"},

@@ -37,7 +37,7 @@ static burpmq_t *open_as_admin(const options_t *options)
     if (config)
         output_note("looked for " STATE_DIR_ADMIN " in the state_dir of %s", config);
     else
-        output_note("looked in the default state_dir, having found no /etc/burpmq/burpmq.cfg, nor a buimonitor.cfg here or in /etc/burp");
+        output_note("looked in the default state_dir, having found " SETUP_NO_CONFIG);
     free(config);
     output_note("name a file from `burpmq key add` with --creds or BURPMQ_CREDS. Or, where the "
                 "broker has run, be its user or root and name its configuration with -c");
@@ -64,14 +64,19 @@ static bool read_time(const char *name, const char *text, nanos_t *value, proble
            FAIL(problem, "%s %s", name, problem->text);
 }
 
+bool setup_timeout(const options_t *options, nanos_t *timeout, problem_t *problem)
+{
+    return read_time("--timeout", options->value[OPTION_TIMEOUT], timeout, problem) &&
+           (*timeout != 0 || FAIL(problem, "--timeout must be more than 0"));
+}
+
 burpmq_t *setup_handle(const options_t *options)
 {
     const char *server = options->value[OPTION_SERVER];
     nanos_t max_age = -1, timeout = -1;
     problem_t problem;
     bool valid = read_time("--max-age", options->value[OPTION_MAX_AGE], &max_age, &problem) &&
-                 read_time("--timeout", options->value[OPTION_TIMEOUT], &timeout, &problem) &&
-                 (timeout != 0 || FAIL(&problem, "--timeout must be more than 0")) &&
+                 setup_timeout(options, &timeout, &problem) &&
                  (!server || !strchr(server, ',') || FAIL(&problem, "give --server only once"));
     if (!valid) {
         output_note("%s", problem.text);

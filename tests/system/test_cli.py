@@ -19,6 +19,7 @@ HOSTILE = "\x1b]0;title\x07\x9b31m\udce9\u202e\r"
 COMMANDS = [
     "clients",
     "backups",
+    "doctor",
     "log",
     "ls",
     "query",

@@ -1,0 +1,251 @@
+/* burpmq doctor: as whom the checks run, their order, and the report. */
+#include <grp.h>
+#include <pwd.h>
+#include <stdarg.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "client/cli/command.h"
+#include "client/cli/doctor.h"
+#include "client/cli/setup.h"
+#include "conf/state_dir.h"
+
+#define PATIENCE SECONDS(30)
+
+volatile sig_atomic_t doctor_signal;
+
+bool doctor_say(doctor_t *doctor, verdict_t verdict, const char *check, const char *format, ...)
+{
+    static const char *const verdicts[] = {"ok", "warning", "problem"};
+    if (doctor_signal) /* a check that was cut short has found nothing */
+        return false;
+    char text[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+
+    if (doctor->json) {
+        printf("%s{\"check\":\"%s\",\"result\":\"%s\",\"message\":",
+               doctor->checks ? "," : "{\"checks\":[", check, verdicts[verdict]);
+        output_string(bytes_of(text));
+        putchar('}');
+    } else {
+        printf("%-8s %-12s ", verdicts[verdict], check);
+        output_text(bytes_of(text));
+        putchar('\n');
+        fflush(stdout);
+    }
+    doctor->checks++;
+    doctor->problems += verdict == VERDICT_PROBLEM;
+    return verdict != VERDICT_PROBLEM;
+}
+
+/* Those of a worker or a gateway that runs without a broker beside it, or "". */
+static const char *own_credentials(const settings_t *settings)
+{
+    return *settings->worker.credentials ? settings->worker.credentials
+                                         : settings->gateway.credentials;
+}
+
+/* For good, so that burp, which the configuration names, never runs with more than the service. */
+static bool become_service(doctor_t *doctor, const struct passwd *user)
+{
+    const char *credentials = own_credentials(doctor->settings);
+    struct stat status;
+    if (!user && geteuid() == 0 &&
+        (stat(doctor->settings->broker.state_dir, &status) == 0 ||
+         stat(credentials, &status) == 0) &&
+        !(user = getpwuid(status.st_uid)))
+        return doctor_say(doctor, VERDICT_PROBLEM, "user",
+                          "the service's files belong to user %u, who has no name. Give --user",
+                          status.st_uid);
+    if (!user && geteuid() == 0)
+        return doctor_say(doctor, VERDICT_WARNING, "user",
+                          "checking as root, since there is no state_dir to show the service's "
+                          "user. Name that with --user");
+    if (!user && !(user = getpwuid(geteuid())))
+        return doctor_say(doctor, VERDICT_OK, "user", "checking as user %u", geteuid());
+
+    owner_t owner = {user->pw_uid, user->pw_gid};
+    char *name = must_copy(bytes_of(user->pw_name));
+    bool done = owner.user == geteuid() || (initgroups(name, owner.group) == 0 &&
+                                            setgid(owner.group) == 0 && setuid(owner.user) == 0);
+    if (done)
+        doctor_say(doctor, VERDICT_OK, "user", "checking as %s", name);
+    else
+        doctor_say(doctor, VERDICT_PROBLEM, "user", "cannot check as %s: %m. Use sudo", name);
+    free(name);
+    return done;
+}
+
+/* Returns whether a child is worth trying. */
+static bool check_files(doctor_t *doctor, const char *path, bool has_pool)
+{
+    const settings_t *settings = doctor->settings;
+    bool readable = doctor_check_file(doctor, "config", path,
+                                      strcmp(settings->global.password, PUBLISHED_PASSWORD) != 0);
+    if (settings->global.ssl && *settings->global.sslcert)
+        readable &= doctor_check_file(doctor, "sslcert", settings->global.sslcert, false);
+    if (settings->global.ssl && *settings->global.sslkey)
+        readable &= doctor_check_file(doctor, "sslkey", settings->global.sslkey, true);
+    if (readable)
+        doctor_check_settings(doctor, path);
+    if (!*own_credentials(settings))
+        doctor_check_state_dir(doctor);
+    return has_pool && doctor_check_burp_files(doctor);
+}
+
+/* The broker that this file configures, if it is running. */
+static burpmq_t *find_local_broker(doctor_t *doctor)
+{
+    const char *listen = doctor->settings->broker.listen;
+    if (!doctor_listen_is_taken(doctor->settings)) {
+        doctor_say(doctor, VERDICT_OK, "broker", "none is running, and %s is free", listen);
+        return NULL;
+    }
+    char *admin = must_format("%s/" STATE_DIR_ADMIN, doctor->settings->broker.state_dir);
+    failure_t failure;
+    burpmq_t *mq = doctor_reach(admin, &failure);
+    free(admin);
+    if (mq)
+        doctor_say(doctor, VERDICT_OK, "broker", "running on %s", listen);
+    else
+        doctor_say(doctor, VERDICT_PROBLEM, "broker",
+                   "%s is in use, and " STATE_DIR_ADMIN " gets no answer there (%s). Stop what "
+                   "holds the port, or change listen",
+                   listen, failure.problem.text);
+    return mq;
+}
+
+/* The broker that a worker's or a gateway's credentials name, if they may ask it. */
+static burpmq_t *find_remote_broker(doctor_t *doctor, const char *credentials, bool of_worker)
+{
+    if (!doctor_check_file(doctor, "credentials", credentials, true))
+        return NULL;
+    failure_t failure;
+    burpmq_t *mq = doctor_reach(credentials, &failure);
+    /* A worker's key may not ask, but only a broker that knows it can name its role. */
+    bool is_workers = !mq && strstr(failure.problem.text, "has the role worker");
+    if (of_worker ? is_workers : mq != NULL) {
+        doctor_say(doctor, VERDICT_OK, "broker", "it accepts the key in %s", credentials);
+        return mq;
+    }
+    doctor_say(doctor, VERDICT_PROBLEM, "broker",
+               "%s. Check that the broker runs, and that %s has its endpoint and a key from "
+               "`burpmq key add --role %s`",
+               mq ? "the key is not a worker's" : failure.problem.text, credentials,
+               of_worker ? "worker" : "client");
+    burpmq_close(&mq);
+    return NULL;
+}
+
+/* A running worker holds the status slots, so only a client's key can show its children. */
+static burpmq_t *borrow_key(doctor_t *doctor)
+{
+    const char *credentials = getenv("BURPMQ_CREDS");
+    failure_t failure = {.problem = {"BURPMQ_CREDS is not set"}};
+    burpmq_t *mq = credentials && *credentials ? doctor_reach(credentials, &failure) : NULL;
+    if (!mq)
+        doctor_say(doctor, VERDICT_WARNING, "children",
+                   "not checked, since a worker is running and %s. Stop the worker, or put a "
+                   "client's credentials in BURPMQ_CREDS",
+                   failure.problem.text);
+    return mq;
+}
+
+static void examine(doctor_t *doctor, const char *path)
+{
+    const settings_t *settings = doctor->settings;
+    bool lone_worker = *settings->worker.credentials, lone_gateway = *settings->gateway.credentials;
+    bool has_pool = settings->global.pool > 0 && (lone_worker || !lone_gateway);
+    bool may_try = check_files(doctor, path, has_pool);
+
+    burpmq_t *mq = NULL;
+    if (lone_worker)
+        mq = find_remote_broker(doctor, settings->worker.credentials, true);
+    if (lone_gateway)
+        mq = find_remote_broker(doctor, settings->gateway.credentials, false);
+    if (!lone_worker && !lone_gateway)
+        mq = find_local_broker(doctor);
+    if (settings->wants_gateway && (lone_gateway || !(mq || lone_worker)))
+        doctor_check_gateway_port(doctor);
+    if (has_pool && doctor_check_monitors(doctor) && lone_worker && !mq) {
+        mq = borrow_key(doctor);
+        if (!mq)
+            return;
+    }
+
+    if (mq && has_pool)
+        doctor_ask_pool(doctor, mq, settings->worker.server);
+    else if (mq)
+        doctor_ask_pool(doctor, mq, *settings->gateway.server ? settings->gateway.server : NULL);
+    else if (may_try)
+        doctor_try_pool(doctor);
+    else if (has_pool)
+        doctor_say(doctor, VERDICT_WARNING, "children", "not tried until burp's files are right");
+    burpmq_close(&mq);
+}
+
+static void on_signal(int number)
+{
+    doctor_signal = number;
+}
+
+static void handle_signals(void (*handler)(int))
+{
+    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        signal(numbers[i], handler);
+}
+
+static void examine_file(doctor_t *doctor, const char *path, const struct passwd *user)
+{
+    problem_t problem;
+    settings_t *settings = settings_load(path, &problem);
+    doctor->settings = settings;
+    if (!settings) {
+        doctor_say(doctor, VERDICT_PROBLEM, "config", "%s", problem.text);
+    } else if (become_service(doctor, user)) {
+        handle_signals(on_signal);
+        examine(doctor, path);
+        handle_signals(SIG_DFL);
+    }
+    settings_destroy(&settings);
+    if (doctor_signal)
+        raise(doctor_signal);
+}
+
+static exit_code_t run(const options_t *options, burpmq_t *mq)
+{
+    const char *name = options->value[OPTION_USER];
+    const struct passwd *user = name ? getpwnam(name) : NULL;
+    char *path = setup_config_path(options);
+    nanos_t patience = PATIENCE;
+    problem_t problem;
+    bool valid = setup_timeout(options, &patience, &problem) &&
+                 (!name || user || FAIL(&problem, "--user: no user is named \"%s\"", name)) &&
+                 (path || FAIL(&problem, "found " SETUP_NO_CONFIG ". Name the file with -c"));
+    doctor_t doctor = {.json = options->value[OPTION_JSON], .deadline = clock_now() + patience};
+    if (valid)
+        examine_file(&doctor, path, user);
+    else
+        output_note("%s", problem.text);
+    if (valid && doctor.json)
+        printf("],\"problems\":%zu}\n", doctor.problems);
+    free(path);
+    return valid && !doctor.problems ? CODE_DONE : CODE_BAD_USAGE;
+}
+
+const command_t command_doctor = {
+    .name = "doctor",
+    .arguments = "",
+    .summary = "check a configuration, and say what to change",
+    .details = "Checks the configuration, the files that it names, the ports and real burp\n"
+               "monitors. It asks the broker if that is running, and otherwise starts a pool\n"
+               "for a moment. Root checks as the service's user. A problem makes the exit\n"
+               "code 2.",
+    .options = WITH(USER) | WITH(TIMEOUT) | WITH(JSON),
+    .run = run,
+};
