@@ -194,11 +194,11 @@ class BurpUI(Service):
 class BuiMonitor(Service):
     """The real bui-monitor. `section` is the [Parallel] section with which Burp-UI asks it."""
 
-    def __init__(self, directory: Path, lab: Lab, pool: int = 5) -> None:
+    def __init__(self, directory: Path, lab: Lab, pool: int = 5, **tls: object) -> None:
         super().__init__(directory)
-        common = {"port": self.port, "password": PASSWORD, "ssl": "false"}
+        common = {"port": self.port, "password": PASSWORD, "ssl": tls.get("ssl", "false")}
         self.section = {"host": HOST, **common}
-        self._configure({"Global": {"bind": HOST, "pool": pool, **common}}, local_burp(lab))
+        self._configure({"Global": {"bind": HOST, "pool": pool, **common, **tls}}, local_burp(lab))
         self.command = [VENV / "bin/bui-monitor", "-c", self.conf]
 
 
