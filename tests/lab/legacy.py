@@ -7,7 +7,7 @@ import socket
 import ssl
 import struct
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lab.burp import NEW_KEY, openssl
 from lab.host import free_port
@@ -15,12 +15,12 @@ from lab.host import free_port
 HOST, PASSWORD = "127.0.0.1", "lab"
 
 
-def plain_settings() -> dict[str, object]:
+def plain_settings() -> dict[str, Any]:
     """Those that ask for a gateway, on a free port."""
     return {"bind": HOST, "port": free_port(), "password": PASSWORD}
 
 
-def tls_settings(directory: Path) -> dict[str, object]:
+def tls_settings(directory: Path) -> dict[str, Any]:
     """Those that turn TLS on. It makes the certificate anew, in the same files each time."""
     certificate, key = directory / "gateway.crt", directory / "gateway.key"
     openssl(NEW_KEY, "-subj", "/CN=gateway", "-keyout", key, "-out", certificate)
