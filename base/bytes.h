@@ -9,6 +9,12 @@ typedef struct {
     size_t size;
 } bytes_t;
 
+/* An initializer from a string literal. */
+#define BYTES(literal)               \
+    {                                \
+        literal, sizeof(literal) - 1 \
+    }
+
 /* The arguments for "%.*s". */
 #define BYTES_ARGS(bytes) (int)(bytes).size, ((bytes).size ? (bytes).data : "")
 

@@ -58,8 +58,9 @@ static const setting_t table[] = {
     {AT(worker, max_queue), SIZE, 0, "16M", "1K", "64G"},
     {AT(worker, max_reply), SIZE, 0, "1G", "1K", "64G"},
     {AT(worker, max_held), SIZE, 0, "2G", "1M", "1024G"},
-    {AT(worker, max_unread), SIZE, 0, "1M", "256K", "1G"},
+    {AT(worker, max_unread), SIZE, RESTART, "1M", "256K", "1G"},
     {AT(worker, memory), SIZE, 0, "256M", "0", "1024G"},
+    {AT(worker, max_index_files), COUNT, 0, "2000000", "0", "1000000000"},
 
     {AT(gateway, server), NAME, 0, ""},
     {AT(gateway, credentials), TEXT, RESTART, ""},

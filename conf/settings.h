@@ -46,6 +46,7 @@ typedef struct {
         int64_t max_held;
         int64_t max_unread;
         int64_t memory;
+        int64_t max_index_files;
     } worker;
     struct {
         setting_text_t server;

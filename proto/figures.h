@@ -25,6 +25,7 @@
     X(memory_misses, true, "Requests that burp had to answer")                           \
     X(memory_bytes, false, "Memory that holds what is remembered")                       \
     X(memory_budget, false, "The limit on memory_bytes")                                 \
+    X(indexes_built, true, "Backups whose files have been indexed")                      \
     X(held_bytes, false, "Replies being read from burp or waiting for their readers")
 
 typedef struct {

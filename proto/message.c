@@ -3,20 +3,15 @@
 #include <msgpack.h>
 #include <stddef.h>
 
-#define WORD(literal)                \
-    {                                \
-        literal, sizeof(literal) - 1 \
-    }
-
 static const bytes_t type_names[] = {
-    [MESSAGE_UNKNOWN] = WORD("unknown"),   [MESSAGE_HELLO] = WORD("hello"),
-    [MESSAGE_WELCOME] = WORD("welcome"),   [MESSAGE_QUERY] = WORD("query"),
-    [MESSAGE_VERSIONS] = WORD("versions"), [MESSAGE_STATUS] = WORD("status"),
-    [MESSAGE_REPLY] = WORD("reply"),       [MESSAGE_CREDIT] = WORD("credit"),
-    [MESSAGE_CANCEL] = WORD("cancel"),     [MESSAGE_PING] = WORD("ping"),
-    [MESSAGE_PONG] = WORD("pong"),         [MESSAGE_LEAVE] = WORD("leave"),
-    [MESSAGE_BYE] = WORD("bye"),           [MESSAGE_REPORT] = WORD("report"),
-    [MESSAGE_GONE] = WORD("gone"),
+    [MESSAGE_UNKNOWN] = BYTES("unknown"),   [MESSAGE_HELLO] = BYTES("hello"),
+    [MESSAGE_WELCOME] = BYTES("welcome"),   [MESSAGE_QUERY] = BYTES("query"),
+    [MESSAGE_VERSIONS] = BYTES("versions"), [MESSAGE_STATUS] = BYTES("status"),
+    [MESSAGE_REPLY] = BYTES("reply"),       [MESSAGE_CREDIT] = BYTES("credit"),
+    [MESSAGE_CANCEL] = BYTES("cancel"),     [MESSAGE_PING] = BYTES("ping"),
+    [MESSAGE_PONG] = BYTES("pong"),         [MESSAGE_LEAVE] = BYTES("leave"),
+    [MESSAGE_BYE] = BYTES("bye"),           [MESSAGE_REPORT] = BYTES("report"),
+    [MESSAGE_GONE] = BYTES("gone"),
 };
 
 typedef enum { UINT, BOOL, STR, BIN } kind_t;
@@ -27,9 +22,9 @@ typedef struct {
     kind_t kind;
 } field_t;
 
-#define FIELD(name, kind)                            \
-    {                                                \
-        WORD(#name), offsetof(message_t, name), kind \
+#define FIELD(name, kind)                             \
+    {                                                 \
+        BYTES(#name), offsetof(message_t, name), kind \
     }
 
 static const field_t fields[] = {

@@ -1,5 +1,6 @@
 add_library(worker STATIC
-  blob.c caller.c child.c framing.c job.c memory.c pool.c queue.c recall.c roster.c service.c
+  blob.c browse_guard.c caller.c child.c dispatch.c file_index.c file_reader.c file_record.c
+  framing.c indexer.c job.c memory.c outline.c pool.c queue.c recall.c roster.c service.c
   shim_image.S topic.c uplink.c)
 target_link_libraries(worker PUBLIC common)
 add_dependencies(worker shim)

@@ -15,6 +15,7 @@ typedef enum {
     LANE_PLAIN,   /* any */
     LANE_HEAVY,   /* any but the lister: it can take minutes, or has killed a child before */
     LANE_LISTING, /* the lister alone: `c:` */
+    LANE_PARKED,  /* none: a path with a newline, which only a file index can list */
     LANE_COUNT,
 } lane_t;
 
@@ -23,6 +24,7 @@ typedef struct job {
     lane_t lane;
     nanos_t asked_at;
     nanos_t overdue_at;
+    bool for_index; /* it is the indexer's */
     bool begun;
     bool hedged;   /* its requests have been offered to other children */
     blob_t *reply; /* NULL once it is being thrown away */

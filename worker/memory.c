@@ -3,7 +3,10 @@
 #include "base/alloc.h"
 #include "base/table.h"
 
-enum { OVERHEAD = 128 }; /* the table's item and malloc's own, for each entry */
+enum {
+    OVERHEAD = 320, /* for each entry: the table's item, and what malloc wastes, as measured */
+    KEY_SIZE = 1 + QUERY_TEXT_SIZE,
+};
 
 typedef struct entry {
     bytes_t key; /* stored behind the struct */
@@ -18,6 +21,7 @@ typedef struct entry {
 struct memory {
     const int64_t *budget;
     size_t size;
+    size_t set_aside;
     zhashx_t *by_key;
     TAILQ_HEAD(, entry) by_use; /* oldest first */
     TAILQ_HEAD(, entry) by_expiry;
@@ -31,6 +35,29 @@ memory_t *memory_new(const int64_t *budget)
     TAILQ_INIT(&memory->by_use);
     TAILQ_INIT(&memory->by_expiry);
     return memory;
+}
+
+uint64_t backup_hash(const query_t *query)
+{
+    return (table_hash(query->client) + query->backup) | 1ULL << 63;
+}
+
+static bytes_t key_of(shelf_t shelf, const query_t *query, char buffer[static KEY_SIZE])
+{
+    buffer[0] = (char)shelf;
+    return (bytes_t){buffer, 1 + query_format(query, buffer + 1).size};
+}
+
+static entry_t *find(memory_t *memory, shelf_t shelf, const query_t *query)
+{
+    char buffer[KEY_SIZE];
+    bytes_t key = key_of(shelf, query, buffer);
+    return zhashx_lookup(memory->by_key, &key);
+}
+
+static size_t room(const memory_t *memory)
+{
+    return (size_t)*memory->budget - MIN((size_t)*memory->budget, memory->set_aside);
 }
 
 static void drop(memory_t *memory, entry_t *entry)
@@ -63,16 +90,18 @@ void memory_destroy(memory_t **memory)
     *memory = NULL;
 }
 
-void memory_put(memory_t *memory, bytes_t key, void *value, size_t size, memory_free_fn *free_value,
-                nanos_t expires_at)
+void memory_put(memory_t *memory, shelf_t shelf, const query_t *query, void *value, size_t size,
+                memory_free_fn *free_value, nanos_t expires_at)
 {
-    memory_forget(memory, key);
+    memory_forget(memory, shelf, query);
+    char buffer[KEY_SIZE];
+    bytes_t key = key_of(shelf, query, buffer);
     size += sizeof(entry_t) + key.size + OVERHEAD;
-    if (size > (size_t)*memory->budget) {
+    if (size > room(memory)) {
         free_value(value);
         return;
     }
-    shrink_to(memory, (size_t)*memory->budget - size);
+    shrink_to(memory, room(memory) - size);
 
     entry_t *entry = must(malloc(sizeof *entry + key.size));
     *entry = (entry_t){
@@ -84,9 +113,9 @@ void memory_put(memory_t *memory, bytes_t key, void *value, size_t size, memory_
     memory->size += size;
 }
 
-void *memory_get(memory_t *memory, bytes_t key)
+void *memory_get(memory_t *memory, shelf_t shelf, const query_t *query)
 {
-    entry_t *entry = zhashx_lookup(memory->by_key, &key);
+    entry_t *entry = find(memory, shelf, query);
     if (!entry)
         return NULL;
     TAILQ_REMOVE(&memory->by_use, entry, by_use);
@@ -94,9 +123,9 @@ void *memory_get(memory_t *memory, bytes_t key)
     return entry->value;
 }
 
-void memory_forget(memory_t *memory, bytes_t key)
+void memory_forget(memory_t *memory, shelf_t shelf, const query_t *query)
 {
-    entry_t *entry = zhashx_lookup(memory->by_key, &key);
+    entry_t *entry = find(memory, shelf, query);
     if (entry)
         drop(memory, entry);
 }
@@ -108,10 +137,16 @@ void memory_tidy(memory_t *memory, nanos_t now)
             break;
         drop(memory, entry);
     }
-    shrink_to(memory, (size_t)*memory->budget);
+    shrink_to(memory, room(memory));
+}
+
+void memory_set_aside(memory_t *memory, size_t size)
+{
+    memory->set_aside = size;
+    shrink_to(memory, room(memory));
 }
 
 size_t memory_size(const memory_t *memory)
 {
-    return memory->size;
+    return memory->size + memory->set_aside;
 }

@@ -1,7 +1,12 @@
-/* Answers requests from what burp has said before, where that is young enough for them. */
+/* Answers requests from what burp has said before.
+ *
+ * A whole reply serves for as long as it is young enough. None stays true for longer, since each
+ * holds the client's present state. But a finished backup's log, stats and files don't change, so
+ * they are kept under its client, number and timestamp, and are spliced into a young `c:X`. That
+ * one query vouches for all of a client's backups, and a deleted one drops out by itself. */
 #pragma once
 
-#include "conf/settings.h"
+#include "worker/indexer.h"
 #include "worker/request.h"
 
 typedef struct recall recall_t;
@@ -9,19 +14,18 @@ typedef struct recall recall_t;
 typedef struct {
     blob_t *reply; /* a reference for the receiver, or NULL */
     nanos_t asked_at;
-    query_t ask; /* without a reply: what burp must be asked */
+    query_t
+        ask; /* without a reply: the request's own query, or the `c:X` that would vouch for it */
 } plan_t;
 
-recall_t *recall_new(const settings_t *settings);
+recall_t *recall_new(const settings_t *settings, memory_t *memory, indexer_t *indexer);
 void recall_destroy(recall_t **recall);
 
-plan_t recall_plan(recall_t *recall, const request_t *request);
+plan_t recall_plan(recall_t *recall, const request_t *request, nanos_t now);
 
-/* Notes a valid reply to the query spelled `text`. */
-void recall_learn(recall_t *recall, bytes_t text, blob_t *reply, nanos_t asked_at, nanos_t now);
+/* Notes a valid reply. */
+void recall_learn(recall_t *recall, const query_t *query, blob_t *reply, nanos_t asked_at,
+                  time_t wall_clock, nanos_t now);
 
 /* Notes that the query has just failed, so that no earlier success outlives that. */
-void recall_unlearn(recall_t *recall, bytes_t text);
-
-void recall_tick(recall_t *recall, nanos_t now);
-size_t recall_size(const recall_t *recall);
+void recall_unlearn(recall_t *recall, const query_t *query);

@@ -36,6 +36,7 @@ struct request {
     lane_t lane;
     const job_t *cover;
     int children_lost;
+    bool detoured; /* it has waited for a `c:X` once, and doesn't again */
 
     blob_t *reply;
     nanos_t asked_at;

@@ -2,6 +2,7 @@
  * roster follows how current each child's view of the clients is. */
 #pragma once
 
+#include "worker/browse_guard.h"
 #include "worker/child.h"
 #include "worker/job.h"
 
@@ -18,6 +19,7 @@ typedef struct {
     /* The service's. */
     job_t *job;
     nanos_t idle_since;
+    browse_guard_t browsed;
 
     /* The roster's. */
     nanos_t scanned_at; /* the child has read the set of clients at this time or later */

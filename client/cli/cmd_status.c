@@ -23,8 +23,9 @@ static const char *state_of(const json_t *server)
 
 static void add_server(grid_t *grid, const json_t *server)
 {
-    static const char *const counts[] = {"children_busy", "queued", "requests", "requests_failed",
-                                         "burp_queries"};
+    static const char *const counts[] = {"children_busy",   "queued",       "requests",
+                                         "requests_failed", "burp_queries", "memory_hits",
+                                         "memory_misses"};
     char *children = must_format("%" PRId64 "/%" PRId64, json_integer(server, "children_ready"),
                                  json_integer(server, "children_wanted"));
     grid_add(grid, json_text(server, "name"));
@@ -33,7 +34,10 @@ static void add_server(grid_t *grid, const json_t *server)
     grid_add(grid, children);
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         grid_add(grid, human_count(json_integer(server, counts[i])).text);
-    grid_add(grid, human_size(json_integer(server, "memory_bytes")).text);
+    char *memory = must_format("%s/%s", human_size(json_integer(server, "memory_bytes")).text,
+                               human_size(json_integer(server, "memory_budget")).text);
+    grid_add(grid, memory);
+    free(memory);
     free(children);
 }
 
@@ -44,8 +48,8 @@ static bool is_wanted(const json_t *server, const char *only)
 
 static void print_table(const json_t *servers, const char *only)
 {
-    grid_t *grid = grid_new(
-        "SERVER,STATE,>WORKERS,>CHILDREN,>BUSY,>QUEUED,>REQUESTS,>FAILED,>TO BURP,>MEMORY");
+    grid_t *grid = grid_new("SERVER,STATE,>WORKERS,>CHILDREN,>BUSY,>QUEUED,>REQUESTS,>FAILED,>TO "
+                            "BURP,>HITS,>MISSES,>MEMORY");
     JSON_FOREACH(server, servers)
         if (is_wanted(server, only))
             add_server(grid, server);

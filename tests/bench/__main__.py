@@ -12,7 +12,7 @@ from lab.host import BUILD
 from bench.figure import Figure
 
 # Each is a module with `measure`, which yields figures.
-BENCHMARKS = ["service", "crowds", "hosts", "burpui", "gateway", "chaos"]
+BENCHMARKS = ["service", "crowds", "hosts", "burpui", "gateway", "memory", "chaos"]
 
 
 def main() -> None:

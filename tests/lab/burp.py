@@ -278,8 +278,16 @@ class Monitor:
         raise EOFError(f"burp exited after {reply[-200:]!r}")
 
     def ask(self, query: str | bytes) -> bytes:
+        return self.ask_all([query])[0]
+
+    def ask_all(self, queries: Sequence[str | bytes]) -> list[bytes]:
+        """Sends several at a time, so that they share one stall."""
         if not self._warm:
             self._read()
             self._warm = True
-        self._send(os.fsencode(query))
-        return self._read()
+        replies = []
+        for start in range(0, len(queries), 20):
+            for query in queries[start : start + 20]:
+                self._send(os.fsencode(query))
+            replies += [self._read() for _ in queries[start : start + 20]]
+        return replies

@@ -4,12 +4,13 @@
 
 static void put(memory_t *memory, const char *key, size_t size, nanos_t expires_at)
 {
-    memory_put(memory, bytes_of(key), NEW(int), size, free, expires_at);
+    memory_put(memory, SHELF_REPLIES, &(query_t){QUERY_CLIENT, bytes_of(key)}, NEW(int), size, free,
+               expires_at);
 }
 
 static bool has(memory_t *memory, const char *key)
 {
-    return memory_get(memory, bytes_of(key)) != NULL;
+    return memory_get(memory, SHELF_REPLIES, &(query_t){QUERY_CLIENT, bytes_of(key)}) != NULL;
 }
 
 static void test_what_was_used_longest_ago_goes_first(void **state)
