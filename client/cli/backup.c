@@ -68,7 +68,7 @@ static int64_t total(const json_t *counters, const char *name)
 
 backup_stats_t backup_stats(const json_t *backup)
 {
-    backup_stats_t stats = {-1, -1, -1};
+    backup_stats_t stats = {-1, -1, -1, -1};
     char *text = backup_log(backup, "backup_stats");
     json_t *json = text ? json_parse(bytes_of(text)) : NULL;
     const json_t *counters = json_get(json, "counters");
@@ -76,6 +76,7 @@ backup_stats_t backup_stats(const json_t *backup)
         stats.files = total(counters, "files") + total(counters, "files_encrypted") +
                       total(counters, "efs_files");
         stats.bytes = total(counters, "bytes");
+        stats.warnings = total(counters, "warnings");
         int64_t start = total(counters, "time_start"), end = total(counters, "time_end");
         if (start > 0 && end >= start)
             stats.seconds = end - start;

@@ -20,6 +20,7 @@ typedef struct {
     int64_t files;
     int64_t bytes;
     int64_t seconds;
+    int64_t warnings;
 } backup_stats_t;
 
 /* From the backup_stats that came with the backup, which may be NULL. */

@@ -15,6 +15,12 @@ typedef struct {
     bool (*check_item)(bytes_t, problem_t *); /* only for one that may be repeated */
 } spec_t;
 
+static bool check_pattern(bytes_t pattern, problem_t *problem)
+{
+    return !bytes_hold(pattern, ',') ||
+           FAIL(problem, "takes one pattern: repeat it for more, and match a comma with ?");
+}
+
 static const spec_t specs[OPTION_COUNT] = {
     [OPTION_LOG] = {"log", 0, "LOG", "backup (default), restore or verify, or one with _stats"},
     [OPTION_ROLE] = {"role", 0, "ROLE", "client, worker or admin"},
@@ -23,6 +29,12 @@ static const spec_t specs[OPTION_COUNT] = {
                          value_endpoint},
     [OPTION_OWNER] = {"owner", 0, "USER", "who will own FILE; needs root"},
     [OPTION_USER] = {"user", 0, "NAME", "the service's user (default: state_dir's owner)"},
+    [OPTION_LISTEN] = {"listen", 0, "ADDR", "HOST:PORT to serve on (default: 127.0.0.1:9645)"},
+    [OPTION_PROBLEMS] = {"problems", 0, NULL, "list only what needs attention"},
+    [OPTION_WARN] = {"warn", 0, "AGE", "a last good backup this old is a warning (default: 36h)"},
+    [OPTION_CRIT] = {"crit", 0, "AGE", "one this old is critical (default: 72h)"},
+    [OPTION_EXCLUDE] = {"exclude", 0, "GLOB", "leave out CLIENT or SERVER/CLIENT; may be repeated",
+                        check_pattern},
     [OPTION_SERVER] = {"server", 0, "NAME", "a burp server, by the name that its workers announce",
                        value_name},
     [OPTION_CREDS] = {"creds", 0, "FILE", "credentials (default: $BURPMQ_CREDS, or admin.creds)"},

@@ -13,6 +13,11 @@ typedef enum {
     OPTION_ENDPOINT,
     OPTION_OWNER,
     OPTION_USER,
+    OPTION_LISTEN,
+    OPTION_PROBLEMS,
+    OPTION_WARN,
+    OPTION_CRIT,
+    OPTION_EXCLUDE,
     OPTION_SERVER,
     OPTION_CREDS,
     OPTION_CONFIG,
@@ -28,6 +33,7 @@ typedef uint32_t option_set_t;
 
 #define WITH(option) ((option_set_t)1 << OPTION_##option)
 #define OPTIONS_ALWAYS (WITH(CONFIG) | WITH(HELP) | WITH(VERSION))
+#define OPTIONS_TO_JUDGE (WITH(WARN) | WITH(CRIT) | WITH(EXCLUDE))
 #define OPTIONS_TO_ASK (WITH(CREDS) | WITH(SERVER) | WITH(MAX_AGE) | WITH(TIMEOUT) | WITH(JSON))
 
 typedef struct {

@@ -1,0 +1,78 @@
+/* Is every machine backed up? health_rules.c judges one client, and reads no clock and asks
+ * nothing. health_survey.c gathers the facts about all of them. Neither prints. */
+#pragma once
+
+#include "client/cli/backup.h"
+
+/* Where several states apply, the last one counts. Only a finished backup is a good one. */
+typedef enum {
+    HEALTH_GOOD,
+    HEALTH_OLD,     /* the last good backup is older than --warn, or dated in the future */
+    HEALTH_EMPTY,   /* it holds no files */
+    HEALTH_NEVER,   /* there is none */
+    HEALTH_RUNNING, /* a backup is being made */
+    HEALTH_FAILED,  /* the last attempt stopped unfinished */
+    HEALTH_STATE_COUNT
+} health_state_t;
+
+/* How much attention is needed, from least to most. A running backup excuses nothing. */
+typedef enum { LEVEL_OK, LEVEL_WARNING, LEVEL_UNKNOWN, LEVEL_CRITICAL } health_level_t;
+
+typedef struct {
+    int64_t warn, crit;  /* the age of the last good backup, in seconds */
+    const char *exclude; /* comma-separated patterns for CLIENT or SERVER/CLIENT, or NULL */
+    const char *server;  /* the only one to survey, or NULL */
+    const char *client;  /* likewise */
+} health_rules_t;
+
+typedef struct {
+    char *name;
+    char *run_status;          /* burp's: idle, running, client crashed or server crashed */
+    char *labels;              /* a JSON array */
+    int64_t number, timestamp; /* of the last good backup; 0 without one */
+    backup_stats_t stats;      /* its files, bytes and warnings; each is -1 where unknown */
+    int64_t files_before;      /* if it has no files, those of the one before; otherwise -1 */
+    int64_t unfinished;        /* the number of a working or finishing backup, or 0 */
+    bool in_progress;          /* burp is at work on that backup */
+    char *failure;             /* if it is not, what the backup's log says; or NULL */
+    char *unread;              /* why burp did not give the stats that it has, or NULL */
+
+    /* What health_judge makes of the above. */
+    health_state_t state;
+    health_level_t level;
+    bool in_future;
+    char *cause; /* a few words on the state, or "". Any bytes, like the name */
+} health_client_t;
+
+typedef struct {
+    char *name;
+    failure_t failure; /* why it can't be reached; the status is BURPMQ_OK if it can */
+    health_client_t *clients;
+    size_t count;
+} health_server_t;
+
+/* It owns all that it holds, so it may be handed to another thread. */
+typedef struct {
+    failure_t failure; /* why the broker named no server; the status is BURPMQ_OK if it did */
+    health_server_t *servers;
+    size_t count;
+} health_t;
+
+/* From --warn, --crit, --exclude and --server. The rules point into the options. */
+MUST_CHECK bool health_read_rules(health_rules_t *rules, const options_t *options,
+                                  problem_t *problem);
+bool health_covers(const health_rules_t *rules, const char *server, const char *client);
+
+/* The line of a failed backup's log that says why, or NULL. Free it. */
+MUST_CHECK char *health_find_cause(const char *log);
+
+void health_judge(health_client_t *client, const health_rules_t *rules, int64_t now);
+
+/* "good", "old" and so on. */
+const char *health_state_name(health_state_t state);
+
+/* Blocks until every server has answered or failed. False if the broker named none. Clear *health
+ * afterwards, whatever the outcome. The handle must have no request outstanding; its server is
+ * changed. The client as which burpmq logs in is left out, as long as it has no backup. */
+MUST_CHECK bool health_survey(health_t *health, const health_rules_t *rules, burpmq_t *mq);
+void health_clear(health_t *health);
