@@ -1,4 +1,5 @@
-add_library(broker STATIC access.c broker.c census.c door.c ledger.c peer.c relay.c servers.c ward.c)
+add_library(broker STATIC access.c broker.c census.c door.c ledger.c peer.c relay.c servers.c
+  unsent.c ward.c)
 target_link_libraries(broker PUBLIC common)
 
 add_executable(burpmq-broker main.c)

@@ -2,29 +2,16 @@
 
 #include <errno.h>
 #include <netdb.h>
-#include <stdatomic.h>
 
 #include "base/alloc.h"
 #include "conf/value.h"
 
 enum {
     BATCH = 256,             /* messages handled before the loop gets a turn */
-    MESSAGE_OVERHEAD = 256,  /* libzmq's own memory for a message, roughly */
     ZAP_ENFORCE_DOMAIN = 93, /* libzmq takes the number, but names it only in draft builds */
 };
 
 #define DISMISSAL_GRACE SECONDS(1)
-
-/* libzmq's thread settles the count as it takes each message, perhaps after the peer has gone. */
-struct unsent {
-    atomic_size_t count; /* of bytes, and 1 for the owner */
-};
-
-typedef struct {
-    unsent_t *unsent;
-    size_t charge;
-    char header[];
-} charged_t;
 
 typedef struct {
     bool open;
@@ -120,51 +107,14 @@ static void on_messages(void *arg, nanos_t now)
     door->handlers->settle(door->arg, now);
 }
 
-unsent_t *unsent_new(void)
-{
-    unsent_t *unsent = NEW(unsent_t);
-    atomic_init(&unsent->count, 1);
-    return unsent;
-}
-
-static void discharge(unsent_t *unsent, size_t count)
-{
-    if (unsent && atomic_fetch_sub(&unsent->count, count) == count)
-        free(unsent);
-}
-
-void unsent_release(unsent_t **unsent)
-{
-    discharge(*unsent, 1);
-    *unsent = NULL;
-}
-
-size_t unsent_bytes(const unsent_t *unsent)
-{
-    return atomic_load(&unsent->count) - 1;
-}
-
-static void on_taken(void *header, void *arg)
-{
-    charged_t *charged = arg;
-    discharge(charged->unsent, charged->charge);
-    free(charged);
-}
-
 bool door_send(door_t *door, bytes_t route, const message_t *message, unsent_t *unsent)
 {
     if (!wire_send_frame(door->router, route, true))
         return false;
     char buffer[HEADER_MAX];
-    bytes_t header = message_encode(message, buffer), payload = message->payload;
-    charged_t *charged = must(malloc(sizeof *charged + header.size));
-    *charged = (charged_t){unsent, header.size + payload.size + MESSAGE_OVERHEAD};
-    if (unsent)
-        atomic_fetch_add(&unsent->count, charged->charge);
-
+    bytes_t payload = message->payload;
     zmq_msg_t frame;
-    zmq_msg_init_data(&frame, memcpy(charged->header, header.data, header.size), header.size,
-                      on_taken, charged);
+    unsent_charge(unsent, &frame, message_encode(message, buffer), payload.size);
     bool sent =
         zmq_msg_send(&frame, door->router, ZMQ_DONTWAIT | (payload.size ? ZMQ_SNDMORE : 0)) >= 0 &&
         (!payload.size || wire_send_frame(door->router, payload, false));

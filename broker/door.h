@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/loop.h"
+#include "broker/unsent.h"
 #include "proto/curve_key.h"
 #include "proto/wire.h"
 
@@ -34,13 +35,6 @@ void door_destroy(door_t **door_p);
 
 /* The first address that it listens on, in numbers. */
 const char *door_endpoint(const door_t *door);
-
-/* The bytes that libzmq holds for one connection. Its own limit counts only messages. */
-typedef struct unsent unsent_t;
-
-unsent_t *unsent_new(void);
-void unsent_release(unsent_t **unsent);
-size_t unsent_bytes(const unsent_t *unsent);
 
 /* False if the connection has ended. `unsent` may be NULL. */
 bool door_send(door_t *door, bytes_t route, const message_t *message, unsent_t *unsent);

@@ -16,7 +16,7 @@ struct link {
     void *arg;
 
     link_state_t state;
-    nanos_t changed_at;
+    nanos_t dialled_at;
     uint64_t attempts;
     void *socket;
     void *monitor;
@@ -38,7 +38,6 @@ link_t *link_new(void *context, const credentials_t *credentials, size_t broker,
     link->broker = &credentials->brokers[broker];
     link->watch = watch;
     link->arg = arg;
-    link->changed_at = LONG_AGO;
     link->status = STATUS_UNAVAILABLE;
     problem_set(&link->problem, "%s has not answered yet", link->broker->endpoint);
     return link;
@@ -70,22 +69,16 @@ const char *link_endpoint(const link_t *link)
     return link->broker->endpoint;
 }
 
-nanos_t link_changed_at(const link_t *link)
-{
-    return link->changed_at;
-}
-
 status_t link_failure(const link_t *link, const char **text)
 {
     *text = link->problem.text;
     return link->status;
 }
 
-static link_event_t lose(link_t *link, status_t status, bytes_t reason, nanos_t now)
+static link_event_t lose(link_t *link, status_t status, bytes_t reason)
 {
     link->status = status;
     problem_set(&link->problem, "%s: %.*s", link->broker->endpoint, BYTES_ARGS(reason));
-    link->changed_at = now;
     hang_up(link);
     return LINK_LOST;
 }
@@ -118,11 +111,11 @@ static bool connect_socket(link_t *link)
 void link_dial(link_t *link, const message_t *hello, nanos_t now)
 {
     if (!connect_socket(link)) {
-        lose(link, STATUS_UNAVAILABLE, bytes_of(zmq_strerror(errno)), now);
+        lose(link, STATUS_UNAVAILABLE, bytes_of(zmq_strerror(errno)));
         return;
     }
     link->state = LINK_DIALLING;
-    link->changed_at = now;
+    link->dialled_at = now;
     link->fd = -1;
     link->ending = NULL;
     link->watch(link->arg, link->socket, link->monitor);
@@ -157,17 +150,16 @@ static link_event_t take(link_t *link, parcel_t *parcel, nanos_t now)
     link_event_t event = LINK_QUIET;
     pulse_heard(&link->pulse, now);
     if (!parcel->well_formed) {
-        event = lose(link, STATUS_UNAVAILABLE, bytes_of("the broker's message is malformed"), now);
+        event = lose(link, STATUS_UNAVAILABLE, bytes_of("the broker's message is malformed"));
     } else if (message->type == MESSAGE_BYE) {
         status_t status = status_parse(message->status);
         bool telling =
             status == STATUS_DENIED || status == STATUS_BUSY || status == STATUS_UNSUPPORTED;
-        event = lose(link, telling ? status : STATUS_UNAVAILABLE, message->text, now);
+        event = lose(link, telling ? status : STATUS_UNAVAILABLE, message->text);
     } else if (message->type == MESSAGE_PING) {
         link_send(link, &(message_t){.type = MESSAGE_PONG});
     } else if (message->type == MESSAGE_WELCOME && link->state == LINK_DIALLING) {
         link->state = LINK_UP;
-        link->changed_at = now;
         link->status = STATUS_UNAVAILABLE;
         return LINK_WELCOMED;
     } else if (message->type == MESSAGE_LEAVE && link->state == LINK_UP) {
@@ -190,15 +182,14 @@ link_event_t link_read(link_t *link, parcel_t *parcel, nanos_t now)
             continue;
         }
         if (link->ending)
-            return lose(link, STATUS_UNAVAILABLE, bytes_of(link->ending), now);
+            return lose(link, STATUS_UNAVAILABLE, bytes_of(link->ending));
         int value;
         int event = wire_event(link->monitor, &value);
         if (!event)
             break;
         if (event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH)
             return lose(link, STATUS_DENIED,
-                        bytes_of("the broker does not know this key. It may have been revoked"),
-                        now);
+                        bytes_of("the broker does not know this key. It may have been revoked"));
         if (event == ZMQ_EVENT_CONNECTED)
             link->fd = value;
         link->ending = explain(event);
@@ -222,7 +213,7 @@ bool link_check(link_t *link, bool expecting, nanos_t now)
             reason = "the broker has gone silent";
     }
     if (reason)
-        lose(link, STATUS_UNAVAILABLE, bytes_of(reason), now);
+        lose(link, STATUS_UNAVAILABLE, bytes_of(reason));
     return !reason;
 }
 
@@ -230,5 +221,5 @@ nanos_t link_due(const link_t *link)
 {
     if (link->state == LINK_DOWN)
         return NEVER;
-    return link->state == LINK_DIALLING ? link->changed_at + DIAL_TIMEOUT : pulse_due(&link->pulse);
+    return link->state == LINK_DIALLING ? link->dialled_at + DIAL_TIMEOUT : pulse_due(&link->pulse);
 }

@@ -35,9 +35,6 @@ void link_destroy(link_t **link);
 link_state_t link_state(const link_t *link);
 const char *link_endpoint(const link_t *link);
 
-/* When the link last started dialling, came up or was lost. */
-nanos_t link_changed_at(const link_t *link);
-
 /* Why it was last lost. The status is denied, busy, unsupported or unavailable. */
 status_t link_failure(const link_t *link, const char **text);
 

@@ -1,4 +1,4 @@
-add_library(burpmq SHARED call.c handle.c session.c)
+add_library(burpmq SHARED brokers.c call.c handle.c session.c)
 target_include_directories(burpmq PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(burpmq PRIVATE portable)
 target_link_options(burpmq PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/burpmq.map)

@@ -2,81 +2,30 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
 
-#include "proto/link.h"
+#include "client/lib/brokers.h"
 #include "proto/query.h"
 
-#define REDIAL_NEEDED MILLISECONDS(100) /* while no broker is up */
-#define REDIAL_SPARE SECONDS(1)
-#define DIAL_GRACE MILLISECONDS(1500) /* how long a call waits for an attempt, in an outage */
-
-typedef struct {
-    session_t *session;
-    link_t *link;
-    int fds[2]; /* those of the link's sockets */
-    nanos_t dialled_at;
-    nanos_t failed_attempt_at; /* when the last attempt that is over began */
-    uint64_t window;
-    uint64_t max_request;
-    call_list_t sent;
-    size_t sent_count;
-    uint64_t uncredited;
-    bool owes_word; /* nothing has come since a call was sent, though that may have timed out */
-} broker_t;
-
 struct session {
-    credentials_t credentials;
-    void *context;
-    int epoll;
+    brokers_t brokers;
     bool disowned;
-    broker_t brokers[BROKERS_MAX];
-    size_t broker_count;
     call_list_t waiting[2]; /* interactive, background */
     call_list_t ended;
     size_t pending;
     nanos_t next_deadline; /* none is earlier */
     nanos_t down_since;    /* NEVER while a broker is up */
-    bool wrote; /* a send may swallow the signal of an arrival, so read again after one */
 };
-
-#define BROKERS_FOREACH(broker, session)        \
-    for (broker_t *broker = (session)->brokers; \
-         (broker) < (session)->brokers + (session)->broker_count; (broker)++)
-
-static void watch(void *arg, void *socket, void *monitor)
-{
-    broker_t *broker = arg;
-    void *sockets[] = {socket, monitor};
-    for (size_t i = 0; i < COUNT_OF(sockets); i++) {
-        if (sockets[i])
-            zmq_getsockopt(sockets[i], ZMQ_FD, &broker->fds[i], &(size_t){sizeof(int)});
-        epoll_ctl(broker->session->epoll, sockets[i] ? EPOLL_CTL_ADD : EPOLL_CTL_DEL,
-                  broker->fds[i], &(struct epoll_event){.events = EPOLLIN});
-    }
-}
 
 session_t *session_new(const credentials_t *credentials, int epoll)
 {
     session_t *session = calloc(1, sizeof *session);
     if (!session)
         return NULL;
-    session->credentials = *credentials;
-    session->epoll = epoll;
     session->next_deadline = session->down_since = NEVER;
     TAILQ_INIT(&session->waiting[0]);
     TAILQ_INIT(&session->waiting[1]);
     TAILQ_INIT(&session->ended);
-    bool whole = (session->context = zmq_ctx_new()) != NULL;
-    for (size_t i = 0; whole && i < credentials->broker_count; i++) {
-        broker_t *broker = &session->brokers[session->broker_count++];
-        broker->session = session;
-        broker->dialled_at = broker->failed_attempt_at = LONG_AGO;
-        TAILQ_INIT(&broker->sent);
-        broker->link = link_new(session->context, &session->credentials, i, watch, broker);
-        whole = broker->link != NULL;
-    }
-    if (!whole)
+    if (!brokers_open(&session->brokers, credentials, epoll))
         session_destroy(&session);
     return session;
 }
@@ -84,7 +33,7 @@ session_t *session_new(const credentials_t *credentials, int epoll)
 /* The broker that the call has been sent to, or NULL. */
 static broker_t *carrier(session_t *session, const call_t *call)
 {
-    BROKERS_FOREACH(broker, session)
+    BROKERS_FOREACH(broker, &session->brokers)
         if (call->list == &broker->sent)
             return broker;
     return NULL;
@@ -108,18 +57,18 @@ static void move(session_t *session, call_t *call, call_list_t *list)
         session->pending--;
 }
 
-static void send_to(broker_t *broker, const message_t *message)
+static void send_to(session_t *session, broker_t *broker, const message_t *message)
 {
-    if (!broker->session->disowned)
+    if (!session->disowned)
         link_send(broker->link, message);
-    broker->session->wrote = true;
+    session->brokers.wrote = true;
 }
 
 static void fail(session_t *session, call_t *call, status_t status, const char *text)
 {
     broker_t *broker = carrier(session, call);
     if (broker)
-        send_to(broker, &(message_t){.type = MESSAGE_CANCEL, .id = call->id});
+        send_to(session, broker, &(message_t){.type = MESSAGE_CANCEL, .id = call->id});
     call_fail(call, status, bytes_of(text));
     move(session, call, &session->ended);
 }
@@ -127,9 +76,9 @@ static void fail(session_t *session, call_t *call, status_t status, const char *
 /* The lists of calls that have not ended, by number, and then NULL. */
 static call_list_t *pending_list(session_t *session, size_t index)
 {
-    if (index < session->broker_count)
-        return &session->brokers[index].sent;
-    index -= session->broker_count;
+    if (index < session->brokers.count)
+        return &session->brokers.at[index].sent;
+    index -= session->brokers.count;
     return index < COUNT_OF(session->waiting) ? &session->waiting[index] : NULL;
 }
 
@@ -151,49 +100,15 @@ void session_destroy(session_t **session_p)
     session_t *session = *session_p;
     if (!session)
         return;
-    if (!session->disowned) {
-        BROKERS_FOREACH(broker, session)
-            link_destroy(&broker->link);
-        while (session->context && zmq_ctx_term(session->context) != 0 && errno == EINTR)
-            ;
-    }
+    if (!session->disowned)
+        brokers_close(&session->brokers);
     session_disown(session);
     fail_all(session, "");
     for (call_t *call; (call = session_take(session, NULL));)
         burpmq_reply_destroy(&call);
-    credentials_wipe(&session->credentials);
+    credentials_wipe(&session->brokers.credentials);
     free(session);
     *session_p = NULL;
-}
-
-static unsigned bit_of(const broker_t *broker)
-{
-    return 1U << (broker - broker->session->brokers);
-}
-
-static unsigned brokers_up(session_t *session)
-{
-    unsigned up = 0;
-    BROKERS_FOREACH(broker, session)
-        if (link_state(broker->link) == LINK_UP)
-            up |= bit_of(broker);
-    return up;
-}
-
-/* When a link that is about to be dialled, or is being, has had its chance to come up. */
-static nanos_t grace_ends(const broker_t *broker, nanos_t now)
-{
-    if (link_state(broker->link) == LINK_DOWN && now >= broker->dialled_at + REDIAL_SPARE)
-        return now + DIAL_GRACE;
-    return link_state(broker->link) == LINK_DIALLING ? broker->dialled_at + DIAL_GRACE : LONG_AGO;
-}
-
-static bool another_may_come_up(session_t *session, nanos_t now)
-{
-    BROKERS_FOREACH(broker, session)
-        if (now < grace_ends(broker, now))
-            return true;
-    return false;
 }
 
 /* A call's deadline may be shorter than the time that it takes to find a broker dead, and one that
@@ -217,9 +132,9 @@ static void take_back(session_t *session, call_t *call)
 static bool send_call(session_t *session, call_t *call, unsigned up, nanos_t now)
 {
     bool refused_by_all = !(up & ~call->refused_by);
-    if (refused_by_all && !call->patient && another_may_come_up(session, now))
+    if (refused_by_all && !call->patient && brokers_may_come_up(&session->brokers, now))
         return true; /* it stays: the nearest broker is up first, but may have no worker */
-    if (!call->patient && (refused_by_all || session->broker_count == 1)) {
+    if (!call->patient && (refused_by_all || session->brokers.count == 1)) {
         call->patient = true;
         call->refused_by = 0;
     }
@@ -227,7 +142,7 @@ static bool send_call(session_t *session, call_t *call, unsigned up, nanos_t now
         move(session, call, &session->ended); /* with the last refusal */
         return true;
     }
-    broker_t *broker = &session->brokers[__builtin_ctz(up & ~call->refused_by)];
+    broker_t *broker = &session->brokers.at[__builtin_ctz(up & ~call->refused_by)];
     if (call->query.size > broker->max_request) {
         problem_t problem;
         problem_set(&problem, "the query has %zu bytes, and the broker's max_request is %" PRIu64,
@@ -243,13 +158,13 @@ static bool send_call(session_t *session, call_t *call, unsigned up, nanos_t now
     broker->owes_word = true;
     move(session, call, &broker->sent);
     message_t request = call_request(call, now);
-    send_to(broker, &request);
+    send_to(session, broker, &request);
     return true;
 }
 
 static void send_waiting(session_t *session, nanos_t now)
 {
-    unsigned up = brokers_up(session);
+    unsigned up = brokers_up(&session->brokers);
     for (size_t i = 0; up && i < COUNT_OF(session->waiting); i++)
         TAILQ_FOREACH_SAFE(call, &session->waiting[i], in_list)
             if (!send_call(session, call, up, now))
@@ -284,27 +199,27 @@ void session_cancel(session_t *session, uint64_t id)
         fail(session, call, STATUS_CANCELLED, "the request was cancelled");
 }
 
-static void on_reply(broker_t *broker, const message_t *reply)
+static void on_reply(session_t *session, broker_t *broker, const message_t *reply)
 {
     broker->uncredited += reply->payload.size;
     if (broker->uncredited >= CREDIT_STEP) {
-        send_to(broker, &(message_t){.type = MESSAGE_CREDIT, .bytes = broker->uncredited});
+        send_to(session, broker, &(message_t){.type = MESSAGE_CREDIT, .bytes = broker->uncredited});
         broker->uncredited = 0;
     }
     call_t *call = find(&broker->sent, reply->id);
     if (!call || !call_absorb(call, reply))
         return;
     if (call->status != STATUS_OK && status_parse(reply->status) == STATUS_OK)
-        send_to(broker, &(message_t){.type = MESSAGE_CANCEL, .id = call->id});
+        send_to(session, broker, &(message_t){.type = MESSAGE_CANCEL, .id = call->id});
     if (call->status == STATUS_UNAVAILABLE) {
-        call->refused_by |= bit_of(broker);
-        take_back(broker->session, call);
+        call->refused_by |= broker_bit(broker);
+        take_back(session, call);
     } else {
-        move(broker->session, call, &broker->session->ended);
+        move(session, call, &session->ended);
     }
 }
 
-static void on_lost(broker_t *broker)
+static void on_lost(session_t *session, broker_t *broker)
 {
     broker->failed_attempt_at = broker->dialled_at;
     broker->uncredited = 0;
@@ -313,21 +228,21 @@ static void on_lost(broker_t *broker)
         /* It starts afresh: half a reply may have taken the place of its last refusal. */
         call->refused_by = 0;
         call->patient = false;
-        take_back(broker->session, call);
+        take_back(session, call);
     }
     /* What comes up at that address next may do better. */
     call_list_t *list;
-    for (size_t i = 0; (list = pending_list(broker->session, i)); i++)
+    for (size_t i = 0; (list = pending_list(session, i)); i++)
         TAILQ_FOREACH(call, list, in_list)
-            call->refused_by &= ~bit_of(broker);
+            call->refused_by &= ~broker_bit(broker);
 }
 
-static void listen_to(broker_t *broker, nanos_t now)
+static void listen_to(session_t *session, broker_t *broker, nanos_t now)
 {
     parcel_t parcel;
     for (link_event_t event; (event = link_read(broker->link, &parcel, now)) != LINK_QUIET;) {
         if (event == LINK_LOST) {
-            on_lost(broker);
+            on_lost(session, broker);
             return;
         }
         broker->owes_word = false;
@@ -335,53 +250,26 @@ static void listen_to(broker_t *broker, nanos_t now)
             broker->window = MAX(parcel.message.window, 1);
             broker->max_request = MIN(parcel.message.max_request, QUERY_MAX);
         } else if (parcel.message.type == MESSAGE_REPLY) {
-            on_reply(broker, &parcel.message);
+            on_reply(session, broker, &parcel.message);
         }
         parcel_close(&parcel);
     }
-    broker->session->wrote |= now >= link_due(broker->link); /* it may ping */
+    session->brokers.wrote |= now >= link_due(broker->link); /* it may ping */
     if (!link_check(broker->link, is_awaited(broker), now))
-        on_lost(broker);
-}
-
-/* Whether the broker has had its chance since the call was made. */
-static bool is_hopeless(const broker_t *broker, const call_t *call, nanos_t now)
-{
-    return broker->failed_attempt_at >= call->made_at - REDIAL_NEEDED ||
-           link_state(broker->link) == LINK_LEAVING ||
-           (link_state(broker->link) == LINK_DIALLING && now >= broker->dialled_at + DIAL_GRACE);
-}
-
-/* What the brokers' failures come to. It is `unavailable` unless they all agree. */
-static status_t describe_outage(session_t *session, problem_t *problem)
-{
-    const char *text;
-    status_t status = link_failure(session->brokers[0].link, &text);
-    problem_set(problem, "%s", text);
-    for (size_t i = 1; i < session->broker_count; i++) {
-        if (link_failure(session->brokers[i].link, &text) != status)
-            status = STATUS_UNAVAILABLE;
-        problem_set(problem, "%s; %s", problem->text, text);
-    }
-    return status;
+        on_lost(session, broker);
 }
 
 static void endure_outage(session_t *session, nanos_t now)
 {
     session->down_since = MIN(session->down_since, now);
     problem_t problem;
-    status_t status = describe_outage(session, &problem);
+    status_t status = brokers_describe_outage(&session->brokers, &problem);
     if (status == STATUS_UNAVAILABLE && now < session->down_since + OUTAGE_PATIENCE)
         return;
-    for (size_t i = 0; i < COUNT_OF(session->waiting); i++) {
-        TAILQ_FOREACH_SAFE(call, &session->waiting[i], in_list) {
-            bool hopeless = true;
-            BROKERS_FOREACH(broker, session)
-                hopeless &= is_hopeless(broker, call, now);
-            if (hopeless)
+    for (size_t i = 0; i < COUNT_OF(session->waiting); i++)
+        TAILQ_FOREACH_SAFE(call, &session->waiting[i], in_list)
+            if (brokers_are_hopeless(&session->brokers, call->made_at, now))
                 fail(session, call, status, problem.text);
-        }
-    }
 }
 
 static void time_out(session_t *session, call_t *call)
@@ -390,8 +278,8 @@ static void time_out(session_t *session, call_t *call)
     problem_t problem = {"earlier requests filled the broker's max_in_flight"};
     if (broker)
         problem_set(&problem, "%s did not answer", link_endpoint(broker->link));
-    else if (!brokers_up(session))
-        describe_outage(session, &problem);
+    else if (!brokers_up(&session->brokers))
+        brokers_describe_outage(&session->brokers, &problem);
     else if (call->refused_by && call->text)
         problem_set(&problem, "%s", call->text);
     problem_set(&problem, "no answer in %g s: %s", to_seconds(call->deadline - call->made_at),
@@ -415,24 +303,6 @@ static void expire(session_t *session, nanos_t now)
     }
 }
 
-/* Returns when the broker next needs attention. */
-static nanos_t redial(broker_t *broker, nanos_t pause, nanos_t now)
-{
-    if (link_state(broker->link) == LINK_DOWN && now >= broker->dialled_at + pause) {
-        broker->dialled_at = now;
-        broker->session->wrote = true;
-        message_t hello = {
-            .type = MESSAGE_HELLO, .version = PROTOCOL_VERSION, .role = bytes_of("client")};
-        link_dial(broker->link, &hello, now);
-        if (link_state(broker->link) == LINK_DOWN)
-            on_lost(broker);
-    }
-    if (link_state(broker->link) == LINK_DOWN)
-        return broker->dialled_at + pause;
-    nanos_t grace = grace_ends(broker, now);
-    return now < grace ? grace : link_due(broker->link);
-}
-
 nanos_t session_work(session_t *session, nanos_t now)
 {
     if (session->disowned) {
@@ -441,10 +311,10 @@ nanos_t session_work(session_t *session, nanos_t now)
     }
     nanos_t due;
     do {
-        session->wrote = false;
-        BROKERS_FOREACH(broker, session)
-            listen_to(broker, now);
-        bool up = brokers_up(session) != 0;
+        session->brokers.wrote = false;
+        BROKERS_FOREACH(broker, &session->brokers)
+            listen_to(session, broker, now);
+        bool up = brokers_up(&session->brokers) != 0;
         if (up)
             session->down_since = NEVER;
         else if (session->pending)
@@ -452,14 +322,9 @@ nanos_t session_work(session_t *session, nanos_t now)
         expire(session, now);
         send_waiting(session, now);
 
-        due = up ? session->next_deadline : MIN(session->next_deadline, now + REDIAL_NEEDED);
-        BROKERS_FOREACH(broker, session) {
-            nanos_t next =
-                session->pending ? redial(broker, up ? REDIAL_SPARE : REDIAL_NEEDED, now) : NEVER;
-            due = MIN(due, next);
-        }
-    } while (session->wrote);
-    return session->pending ? due : NEVER;
+        due = session->pending ? brokers_dial(&session->brokers, now) : NEVER;
+    } while (session->brokers.wrote);
+    return session->pending ? MIN(due, session->next_deadline) : NEVER;
 }
 
 bool session_has_ended(const session_t *session)
