@@ -4,6 +4,8 @@ project(burpmq VERSION 0.1.0 LANGUAGES C ASM)
 option(BURPMQ_WERROR "Treat warnings as errors" OFF)
 option(BURPMQ_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
+option(BURPMQ_FUZZ "Build the fuzz targets, with clang's libFuzzer" OFF)
+
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
@@ -49,6 +51,10 @@ target_link_options(shim PRIVATE -s)
 if(BURPMQ_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+endif()
+
+if(BURPMQ_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 # What libburpmq may use: no global state, no output, and no abort when memory runs out.

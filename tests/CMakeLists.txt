@@ -1,4 +1,5 @@
 add_subdirectory(bench)
+add_subdirectory(fuzz)
 
 add_executable(example ${PROJECT_SOURCE_DIR}/client/lib/example.c)
 target_link_libraries(example PRIVATE burpmq)
