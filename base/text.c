@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <locale.h>
+#include <stdint.h>
 #include <wchar.h>
 #include <wctype.h>
 
@@ -80,7 +81,12 @@ size_t text_utf8_span(bytes_t bytes)
 {
     size_t span = 0;
     wchar_t character;
-    for (size_t size; span < bytes.size && (size = decode(bytes_after(bytes, span), &character));)
-        span += size;
+    for (size_t size = 1; size && span < bytes.size; span += size) {
+        bytes_t rest = bytes_after(bytes, span);
+        uint64_t word = UINT64_MAX; /* ASCII passes a word at a time: a listing has megabytes */
+        if (rest.size >= sizeof word)
+            memcpy(&word, rest.data, sizeof word);
+        size = word & 0x8080808080808080U ? decode(rest, &character) : sizeof word;
+    }
     return span;
 }

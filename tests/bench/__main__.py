@@ -7,8 +7,9 @@ import json
 import os
 import resource
 
-from lab.host import BUILD
+from lab.host import BUILD, SOURCE
 
+from bench import chart
 from bench.figure import Figure
 
 # Each is a module with `measure`, which yields figures.
@@ -19,7 +20,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench")
     parser.add_argument("names", nargs="*", metavar="NAME", help="all, if none is named")
     parser.add_argument("--list", action="store_true", help="name the benchmarks")
+    parser.add_argument("--chart", action="store_true", help="draw docs/speed.svg from past runs")
     args = parser.parse_args()
+    if args.chart:
+        (SOURCE / "docs/speed.svg").write_text(chart.draw())
+        return
     if unknown := set(args.names) - set(BENCHMARKS):
         parser.error(f"no benchmark is named {unknown.pop()}: see --list")
 

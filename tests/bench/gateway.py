@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from lab.burp import BURP, Lab
+from lab.burp import BURP, Lab, Monitor
 from lab.burpui import PASSWORD, BuiMonitor, missing
 from lab.legacy import Caller, plain_settings
 
@@ -72,3 +72,6 @@ def measure() -> Iterator[Figure]:
             yield Figure(
                 f"A listing of {size:.1f} MB", ours, "s", "bui-monitor", theirs, at_least=50
             )
+        with Monitor(lab.monitor_conf) as bare:
+            own = min(timed(bare.ask, LISTING) for _ in range(3))
+        yield Figure("The listing again", ours, "s", "bare child", own, cost=True)
