@@ -94,8 +94,9 @@ outline_t *outline_of_log(bytes_t reply, bytes_t log, bytes_t *fragment)
     char mark[64];
     snprintf(mark, sizeof mark, "],\"%.*s\":[", BYTES_ARGS(log));
     const char *cut = find(reply, mark);
-    if (!cut++ || !ends_with(reply, "]" AFTER_LOG))
+    if (!cut || !ends_with(reply, "]" AFTER_LOG))
         return NULL;
+    cut += strlen("]"); /* that of the list of logs */
     *fragment = bytes_after(reply, (size_t)(cut - reply.data));
     fragment->size -= strlen(AFTER_LOG);
     return outline_of_head(reply, cut, AFTER_LOG);
