@@ -70,7 +70,7 @@ target_link_libraries(portable PUBLIC
 # What only the programs share.
 add_library(common STATIC
   base/alloc.c base/json.c base/log.c base/loop.c base/process.c base/table.c base/text.c
-  conf/daemon.c conf/keyring.c conf/settings.c conf/state_dir.c)
+  conf/burp_conf.c conf/daemon.c conf/keyring.c conf/settings.c conf/state_dir.c)
 target_link_libraries(common PUBLIC portable PkgConfig::czmq PkgConfig::systemd PkgConfig::yajl)
 
 add_subdirectory(broker)

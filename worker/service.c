@@ -1,8 +1,12 @@
 #include "worker/service.h"
 
 #include <inttypes.h>
+#include <sodium.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "conf/burp_conf.h"
 #include "worker/service_parts.h"
 
 lane_t service_lane(const service_t *service, const query_t *query)
@@ -24,15 +28,38 @@ void service_fail(service_t *service, request_t *request, status_t status, const
     caller_fail(request, status, text, now);
 }
 
+/* burp's replies don't say which client the children log in as. */
+static void write_cname(FILE *out, const char *bconfcli)
+{
+    size_t size;
+    char *conf = file_read(bconfcli, BURP_CONF_MAX, &size, &(problem_t){0});
+    if (!conf)
+        return;
+    char *cname = burp_setting((bytes_t){conf, size}, "cname");
+    if (*cname) {
+        fputs(",\"cname\":", out);
+        text_write_json(out, bytes_of(cname));
+    }
+    free(cname);
+    sodium_memzero(conf, size);
+    free(conf);
+}
+
 static plan_t plan_versions(const service_t *service, nanos_t now)
 {
     const versions_t *versions = pool_versions(service->pool);
     if (!versions) /* wait under a name that no caller can ask for: by its turn there is a child */
         return (plan_t){.ask = {.kind = QUERY_CLIENT, .client = bytes_of(":")}};
-    char text[128];
-    snprintf(text, sizeof text, "{\"client\":\"%s\",\"server\":\"%s\"}", versions->client,
-             versions->server);
-    return (plan_t){.reply = blob_of(bytes_of(text)), .asked_at = now};
+    char *text;
+    size_t size;
+    FILE *out = must(open_memstream(&text, &size));
+    fprintf(out, "{\"client\":\"%s\",\"server\":\"%s\"", versions->client, versions->server);
+    write_cname(out, service->settings->burp.bconfcli);
+    putc('}', out);
+    fclose(out);
+    plan_t plan = {.reply = blob_of(bytes_of(must(text))), .asked_at = now};
+    free(text);
+    return plan;
 }
 
 bool service_place(service_t *service, request_t *request, bool again, nanos_t now)

@@ -1,41 +1,44 @@
-/* burpmq clients: every server's clients, each with its last finished backup. */
+/* burpmq clients: every server's clients, each with its health and its last good backup. */
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "client/cli/backup.h"
 #include "client/cli/command.h"
-#include "client/cli/fleet.h"
 #include "client/cli/grid.h"
+#include "client/cli/health.h"
 #include "client/cli/human.h"
 
-static void add_client(grid_t *grid, const char *server, const json_t *client)
+static void add_client(grid_t *grid, const char *server, const health_client_t *client)
 {
-    const json_t *latest = backup_latest(client);
-    int64_t timestamp = json_integer(latest, "timestamp");
+    char number[24] = "-";
+    if (client->number)
+        snprintf(number, sizeof number, "%" PRId64, client->number);
+    json_t *labels = json_parse(bytes_of(client->labels));
     grid_add(grid, server);
-    grid_add(grid, json_text(client, "name"));
-    grid_add(grid, json_text(client, "run_status"));
-    const json_t *number = json_get(latest, "number");
-    grid_add(grid, number ? number->value.data : "-");
-    grid_add(grid, latest ? human_date(timestamp).text : "never");
-    grid_add(grid, human_age(timestamp).text);
-    grid_add_list(grid, json_get(client, "labels"));
+    grid_add(grid, client->name);
+    grid_add(grid, health_state_name(client->state));
+    grid_add(grid, number);
+    grid_add(grid, client->number ? human_date(client->timestamp).text : "-");
+    grid_add(grid, human_age(client->timestamp).text);
+    grid_add_list(grid, labels);
+    grid_add(grid, client->cause);
+    json_destroy(&labels);
 }
 
-static void print_table(const fleet_t *fleet)
+static void print_table(const health_t *health, health_level_t least)
 {
-    grid_t *grid = grid_new("SERVER,CLIENT,STATUS,>BACKUP,DATE,>AGE,LABELS");
-    for (size_t i = 0; i < fleet->count; i++) {
-        const fleet_server_t *server = &fleet->servers[i];
-        const failure_t *failure = &server->clients.failure;
-        JSON_FOREACH(client, json_get(server->clients.json, "clients"))
-            add_client(grid, server->name, client);
-        if (answer_client(&server->clients))
+    grid_t *grid = grid_new("SERVER,CLIENT,STATE,>BACKUP,LAST GOOD,>AGE,LABELS,NOTE");
+    for (size_t i = 0; i < health->count; i++) {
+        const health_server_t *server = &health->servers[i];
+        for (size_t k = 0; k < server->count; k++)
+            if (server->clients[k].level >= least)
+                add_client(grid, server->name, &server->clients[k]);
+        if (server->count)
             continue;
+        const failure_t *failure = &server->failure;
         problem_t text = {"no clients"};
         if (failure->status != BURPMQ_OK)
             problem_set(&text, "%s: %s",
-                        failure->status == BURPMQ_UNAVAILABLE ? "down"
+                        failure->status == BURPMQ_UNAVAILABLE ? "unreachable"
                                                               : burpmq_status_name(failure->status),
                         failure->problem.text);
         grid_add(grid, server->name);
@@ -44,41 +47,63 @@ static void print_table(const fleet_t *fleet)
     grid_print(&grid);
 }
 
-static void print_client(const json_t *client)
+static void print_figure(const char *name, int64_t figure)
 {
-    const json_t *labels = json_get(client, "labels");
-    const json_t *latest = backup_latest(client);
-    fputs("{\"name\":", stdout);
-    output_string(bytes_of(json_text(client, "name")));
-    fputs(",\"status\":", stdout);
-    output_string(bytes_of(json_text(client, "run_status")));
-    fputs(",\"labels\":", stdout);
-    output_json(json_first(labels) ? labels->span : bytes_of("[]"));
-    if (latest)
-        printf(",\"last_backup\":{\"number\":%" PRId64 ",\"timestamp\":%" PRId64 "}}",
-               json_integer(latest, "number"), json_integer(latest, "timestamp"));
+    if (figure < 0)
+        printf(",\"%s\":null", name);
     else
-        fputs(",\"last_backup\":null}", stdout);
+        printf(",\"%s\":%" PRId64, name, figure);
 }
 
-static void print_json(const fleet_t *fleet)
+static void print_client(const health_client_t *client)
+{
+    fputs("{\"name\":", stdout);
+    output_string(bytes_of(client->name));
+    printf(",\"state\":\"%s\",\"level\":\"%s\",\"note\":", health_state_name(client->state),
+           health_level_name(client->level));
+    output_string(bytes_of(client->cause));
+    fputs(",\"status\":", stdout);
+    output_string(bytes_of(client->run_status));
+    fputs(",\"labels\":", stdout);
+    output_json(bytes_of(client->labels));
+    if (!client->number) {
+        fputs(",\"last_backup\":null}", stdout);
+        return;
+    }
+    printf(",\"last_backup\":{\"number\":%" PRId64 ",\"timestamp\":%" PRId64, client->number,
+           client->timestamp);
+    print_figure("files", client->stats.files);
+    print_figure("bytes", client->stats.bytes);
+    print_figure("warnings", client->stats.warnings);
+    fputs("}}", stdout);
+}
+
+static void print_clients(const health_server_t *server, health_level_t least)
+{
+    const char *separator = "";
+    fputs("\"clients\":[", stdout);
+    for (size_t i = 0; i < server->count; i++) {
+        if (server->clients[i].level < least)
+            continue;
+        fputs(separator, stdout);
+        print_client(&server->clients[i]);
+        separator = ",";
+    }
+    putchar(']');
+}
+
+static void print_json(const health_t *health, health_level_t least)
 {
     fputs("{\"servers\":[", stdout);
-    for (size_t i = 0; i < fleet->count; i++) {
-        const answer_t *answer = &fleet->servers[i].clients;
+    for (size_t i = 0; i < health->count; i++) {
+        const health_server_t *server = &health->servers[i];
         printf("%s{\"name\":", i ? "," : "");
-        output_string(bytes_of(fleet->servers[i].name));
+        output_string(bytes_of(server->name));
         putchar(',');
-        if (answer->json) {
-            fputs("\"clients\":[", stdout);
-            JSON_FOREACH(client, json_get(answer->json, "clients")) {
-                print_client(client);
-                fputs(client->next ? "," : "", stdout);
-            }
-            putchar(']');
-        } else {
-            output_error_members(answer->failure.status, answer->failure.problem.text);
-        }
+        if (server->failure.status == BURPMQ_OK)
+            print_clients(server, least);
+        else
+            output_error_members(server->failure.status, server->failure.problem.text);
         putchar('}');
     }
     puts("]}");
@@ -86,34 +111,41 @@ static void print_json(const fleet_t *fleet)
 
 static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
-    fleet_t fleet;
+    health_rules_t rules;
+    problem_t problem;
+    if (!health_read_rules(&rules, options, &problem)) {
+        output_note("%s", problem.text);
+        return CODE_BAD_USAGE;
+    }
+    health_t health;
+    health_level_t least = options->value[OPTION_PROBLEMS] ? LEVEL_WARNING : LEVEL_OK;
     exit_code_t worst = CODE_DONE;
-    if (!fleet_survey(&fleet, options, mq))
-        worst = output_failure(options, &fleet.census.failure);
+    if (!health_survey(&health, &rules, mq))
+        worst = output_failure(options, &health.failure);
     else if (options->value[OPTION_JSON])
-        print_json(&fleet);
+        print_json(&health, least);
     else
-        print_table(&fleet);
+        print_table(&health, least);
 
     /* Said again, for whoever has piped the list into something. */
-    for (size_t i = 0; i < fleet.count; i++) {
-        const failure_t *failure = &fleet.servers[i].clients.failure;
+    for (size_t i = 0; i < health.count; i++) {
+        const failure_t *failure = &health.servers[i].failure;
         if (failure->status != BURPMQ_OK && !isatty(STDOUT_FILENO) && output_flush())
-            output_note("%s: %s: %s", fleet.servers[i].name, burpmq_status_name(failure->status),
+            output_note("%s: %s: %s", health.servers[i].name, burpmq_status_name(failure->status),
                         failure->problem.text);
         worst = MAX(worst, exit_code_of(failure->status));
     }
-    fleet_clear(&fleet);
+    health_clear(&health);
     return worst;
 }
 
 const command_t command_clients = {
     .name = "clients",
     .arguments = "",
-    .summary = "list every server's clients and their last backups",
-    .details = "Lists the clients of every server, or of --server, each with its last finished\n"
-               "backup. A server that is down has a line that says why, and makes the exit\n"
-               "code 3.",
-    .options = OPTIONS_TO_ASK,
+    .summary = "list every server's clients and their health",
+    .details = "Lists the clients of every server, or of --server, each with its last good backup\n"
+               "and its state: good, running, old, failed, empty or never. A server that is\n"
+               "unreachable has a line that says why, and makes the exit code 3.",
+    .options = OPTIONS_TO_ASK | OPTIONS_TO_JUDGE | WITH(PROBLEMS),
     .run = run,
 };

@@ -13,7 +13,10 @@ typedef struct {
     const char *details;
     option_set_t options; /* with OPTIONS_TO_ASK, `run` is given a handle; otherwise NULL */
     exit_code_t (*run)(const options_t *options, burpmq_t *mq);
+    /* For a command with exit codes of its own: how it ends when it can't be run. Or NULL. */
+    exit_code_t (*give_up)(const char *reason);
 } command_t;
 
-extern const command_t command_backups, command_clients, command_doctor, command_key_add,
-    command_key_list, command_key_revoke, command_log, command_ls, command_query, command_status;
+extern const command_t command_backups, command_check, command_clients, command_doctor,
+    command_key_add, command_key_list, command_key_revoke, command_log, command_ls, command_query,
+    command_status;

@@ -10,9 +10,10 @@
 
 #include "base/alloc.h"
 #include "client/cli/doctor.h"
+#include "conf/burp_conf.h"
 #include "conf/state_dir.h"
 
-enum { BURP_CONF_MAX = 1 << 20, PROC_FILE_MAX = 16384 };
+enum { PROC_FILE_MAX = 16384 };
 
 /* `wanted` is as for access(2), and `type` is S_IFREG or S_IFDIR. */
 static bool is_usable(const char *path, int wanted, mode_t type, problem_t *problem)
@@ -46,22 +47,6 @@ bool doctor_check_file(doctor_t *doctor, const char *check, const char *path, bo
                           "%s holds a secret, and its mode lets all users read it. Use chmod o-r",
                           path);
     return doctor_say(doctor, VERDICT_OK, check, "%s", path);
-}
-
-/* The last value of a setting in one of burp's files, or "". They are not INI: a # within a line is
- * itself. Files that it includes are left to burp. */
-static char *burp_setting(bytes_t conf, const char *name)
-{
-    bytes_t value = {0};
-    for (; conf.size; bytes_skip(&conf, "\n")) {
-        bytes_t line = bytes_take_until(&conf, '\n');
-        line = bytes_take_until(&line, '\r');
-        if (bytes_are(bytes_trim(bytes_take_until(&line, '=')), name) && bytes_skip(&line, "="))
-            value = bytes_trim(line);
-    }
-    if (value.size > 1 && strchr("\"'", value.data[0]) && value.data[value.size - 1] == *value.data)
-        value = (bytes_t){value.data + 1, value.size - 2};
-    return must_copy(value);
 }
 
 static bool check_certificate(doctor_t *doctor, bytes_t conf, const char *name)

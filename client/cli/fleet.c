@@ -13,11 +13,11 @@ static int by_name(const void *a, const void *b)
     return strcmp(((const fleet_server_t *)a)->name, ((const fleet_server_t *)b)->name);
 }
 
-bool fleet_survey(fleet_t *fleet, const options_t *options, burpmq_t *mq)
+bool fleet_survey(fleet_t *fleet, const char *only, burpmq_t *mq)
 {
     *fleet = (fleet_t){0};
-    if (options->value[OPTION_SERVER]) {
-        add(fleet, options->value[OPTION_SERVER]);
+    if (only) {
+        add(fleet, only);
     } else {
         answer_ask_servers(&fleet->census, mq);
         answers_wait(mq);

@@ -1,4 +1,4 @@
-/* Every server that the key may ask, or the one that --server names, each with its clients. */
+/* Every server that the key may ask, or only one, each with its clients. */
 #pragma once
 
 #include "client/cli/answer.h"
@@ -17,7 +17,8 @@ typedef struct {
     size_t count;
 } fleet_t;
 
-/* Asks all the servers at once. False if the broker named none: census.failure then says why.
- * Clear the fleet afterwards, whatever the outcome. It changes the handle's server. */
-MUST_CHECK bool fleet_survey(fleet_t *fleet, const options_t *options, burpmq_t *mq);
+/* Asks all the servers at once, or `only` that one. False if the broker named none: census.failure
+ * then says why. Clear the fleet afterwards, whatever the outcome. It changes the handle's server.
+ */
+MUST_CHECK bool fleet_survey(fleet_t *fleet, const char *only, burpmq_t *mq);
 void fleet_clear(fleet_t *fleet);

@@ -70,6 +70,7 @@ void health_judge(health_client_t *client, const health_rules_t *rules, int64_t 
 
 /* "good", "old" and so on. */
 const char *health_state_name(health_state_t state);
+const char *health_level_name(health_level_t level);
 
 /* Blocks until every server has answered or failed. False if the broker named none. Clear *health
  * afterwards, whatever the outcome. The handle must have no request outstanding; its server is

@@ -8,8 +8,9 @@
 #include "client/cli/setup.h"
 
 static const command_t *const commands[] = {
-    &command_clients, &command_backups, &command_log,     &command_ls,         &command_query,
-    &command_status,  &command_doctor,  &command_key_add, &command_key_revoke, &command_key_list,
+    &command_clients, &command_check,      &command_backups,  &command_log,
+    &command_ls,      &command_query,      &command_status,   &command_doctor,
+    &command_key_add, &command_key_revoke, &command_key_list,
 };
 
 static void print_overview(void)
@@ -22,7 +23,7 @@ static void print_overview(void)
     }
     options_print_help(OPTIONS_TO_ASK | OPTIONS_ALWAYS);
     puts("\nExit codes: 0 done, 1 not found, 2 bad usage, query or configuration,\n"
-         "3 no answer, 4 denied.\n\n`burpmq COMMAND --help` says more.");
+         "3 no answer, 4 denied. check has Nagios's.\n\n`burpmq COMMAND --help` says more.");
 }
 
 static void print_help(const command_t *command)
@@ -53,6 +54,8 @@ static const command_t *take_command(options_t *options)
 
 static exit_code_t refuse(const command_t *command, const char *reason)
 {
+    if (command && command->give_up)
+        return command->give_up(reason);
     output_note("%s", reason);
     fprintf(stderr, "Try 'burpmq %s%s--help'.\n", command ? command->name : "", command ? " " : "");
     return CODE_BAD_USAGE;
@@ -95,8 +98,8 @@ static exit_code_t run(options_t *options)
         return refuse(command, problem.text);
 
     burpmq_t *mq = NULL;
-    if ((command->options & WITH(CREDS)) && !(mq = setup_handle(options)))
-        return CODE_BAD_USAGE;
+    if ((command->options & WITH(CREDS)) && !(mq = setup_handle(options, &problem)))
+        return command->give_up ? command->give_up(problem.text) : CODE_BAD_USAGE;
     exit_code_t code = command->run(options, mq);
     burpmq_close(&mq);
     return code;
@@ -118,8 +121,9 @@ int main(int argc, char **argv)
     }
     options_t options;
     problem_t problem;
-    exit_code_t code =
-        options_parse(&options, argc, argv, &problem) ? run(&options) : refuse(NULL, problem.text);
+    exit_code_t code = options_parse(&options, argc, argv, &problem)
+                           ? run(&options)
+                           : refuse(take_command(&options), problem.text);
     options_clear(&options);
     return (int)(output_flush() ? code : MAX(code, CODE_NO_ANSWER));
 }

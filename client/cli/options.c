@@ -92,19 +92,19 @@ bool options_parse(options_t *options, int argc, char **argv, problem_t *problem
     }
 
     *options = (options_t){.words = argv};
+    bool valid = true;
     for (int code; (code = getopt_long(argc, argv, letters, long_options, NULL)) != -1;) {
         const spec_t *spec = spec_of(code);
         if (code == WORD)
             argv[options->word_count++] = optarg;
-        else if (!spec)
-            return refuse(argv[optind - 1], problem);
-        else if (!store(options, spec, spec->value ? optarg : "", problem))
-            return false;
+        else if (valid)
+            valid = spec ? store(options, spec, spec->value ? optarg : "", problem)
+                         : refuse(argv[optind - 1], problem);
     }
     while (optind < argc)
         argv[options->word_count++] = argv[optind++];
     argv[options->word_count] = NULL;
-    return true;
+    return valid;
 }
 
 void options_clear(options_t *options)

@@ -43,7 +43,7 @@ typedef struct {
     size_t word_count;
 } options_t;
 
-/* Reorders argv. Clear the options afterwards, whatever the outcome. */
+/* Reorders argv. Whatever the outcome, it finds all the words, and the options need clearing. */
 MUST_CHECK bool options_parse(options_t *options, int argc, char **argv, problem_t *problem);
 void options_clear(options_t *options);
 

@@ -18,14 +18,13 @@ settings_t *setup_settings(const options_t *options, problem_t *problem)
     return settings;
 }
 
-static burpmq_t *open_as_admin(const options_t *options)
+static burpmq_t *open_as_admin(const options_t *options, problem_t *problem)
 {
-    problem_t problem;
     burpmq_t *mq = NULL;
-    settings_t *settings = setup_settings(options, &problem);
+    settings_t *settings = setup_settings(options, problem);
     if (settings) {
         char *path = must_format("%s/" STATE_DIR_ADMIN, settings->broker.state_dir);
-        mq = burpmq_open(path, problem.text);
+        mq = burpmq_open(path, problem->text);
         free(path);
         settings_destroy(&settings);
     }
@@ -33,7 +32,7 @@ static burpmq_t *open_as_admin(const options_t *options)
         return mq;
 
     char *config = setup_config_path(options);
-    output_note("no credentials: %s", problem.text);
+    output_note("no credentials: %s", problem->text);
     if (config)
         output_note("looked for " STATE_DIR_ADMIN " in the state_dir of %s", config);
     else
@@ -44,17 +43,16 @@ static burpmq_t *open_as_admin(const options_t *options)
     return NULL;
 }
 
-static burpmq_t *open_handle(const options_t *options)
+static burpmq_t *open_handle(const options_t *options, problem_t *problem)
 {
     const char *given = options->value[OPTION_CREDS];
     const char *path = given ? given : getenv("BURPMQ_CREDS");
     if (!path || !*path)
-        return open_as_admin(options);
-    char error[BURPMQ_ERROR_SIZE];
-    burpmq_t *mq = burpmq_open(path, error);
+        return open_as_admin(options, problem);
+    burpmq_t *mq = burpmq_open(path, problem->text);
     if (!mq)
         output_note("%s: %s. It must name a file from `burpmq key add`",
-                    given ? "--creds" : "BURPMQ_CREDS", error);
+                    given ? "--creds" : "BURPMQ_CREDS", problem->text);
     return mq;
 }
 
@@ -70,19 +68,18 @@ bool setup_timeout(const options_t *options, nanos_t *timeout, problem_t *proble
            (*timeout != 0 || FAIL(problem, "--timeout must be more than 0"));
 }
 
-burpmq_t *setup_handle(const options_t *options)
+burpmq_t *setup_handle(const options_t *options, problem_t *problem)
 {
     const char *server = options->value[OPTION_SERVER];
     nanos_t max_age = -1, timeout = -1;
-    problem_t problem;
-    bool valid = read_time("--max-age", options->value[OPTION_MAX_AGE], &max_age, &problem) &&
-                 setup_timeout(options, &timeout, &problem) &&
-                 (!server || !strchr(server, ',') || FAIL(&problem, "give --server only once"));
+    bool valid = read_time("--max-age", options->value[OPTION_MAX_AGE], &max_age, problem) &&
+                 setup_timeout(options, &timeout, problem) &&
+                 (!server || !strchr(server, ',') || FAIL(problem, "give --server only once"));
     if (!valid) {
-        output_note("%s", problem.text);
+        output_note("%s", problem->text);
         return NULL;
     }
-    burpmq_t *mq = open_handle(options);
+    burpmq_t *mq = open_handle(options, problem);
     if (mq && server)
         burpmq_set_server(mq, server);
     if (mq && max_age >= 0)

@@ -16,5 +16,6 @@ MUST_CHECK settings_t *setup_settings(const options_t *options, problem_t *probl
 /* Reads --timeout, if it was given. */
 MUST_CHECK bool setup_timeout(const options_t *options, nanos_t *timeout, problem_t *problem);
 
-/* A handle with --server, --max-age and --timeout applied. On failure, notes why and is NULL. */
-MUST_CHECK burpmq_t *setup_handle(const options_t *options);
+/* A handle with --server, --max-age and --timeout applied. On failure, notes why and what to do,
+ * and is NULL. */
+MUST_CHECK burpmq_t *setup_handle(const options_t *options, problem_t *problem);

@@ -74,7 +74,8 @@ int burpmq_set_priority(burpmq_t *mq, burpmq_priority_t priority);
 /* burp's JSON for c:, c:X, c:X:b:N, c:X:b:N:l:LOG, c:X:b:N:p:PATH or c:X:b:N:p:* */
 burpmq_reply_t *burpmq_query(burpmq_t *mq, const char *query);
 
-/* burp's versions: {"client":"3.1.4","server":"3.1.4"} */
+/* burp's versions: {"client":"3.1.4","server":"3.1.4"}, and where the worker knows it, the
+ * "cname" that it logs in with. */
 burpmq_reply_t *burpmq_versions(burpmq_t *mq);
 
 /* The broker's view of its servers: {"servers":[{"name":...,"workers":...},...]} */

@@ -18,6 +18,7 @@ from lab.stack import run
 HOSTILE = "\x1b]0;title\x07\x9b31m\udce9\u202e\r"
 COMMANDS = [
     "clients",
+    "check",
     "backups",
     "doctor",
     "log",
@@ -255,9 +256,9 @@ def test_clients_are_listed_in_aligned_columns(service):
     table = {row[1]: row for row in rows(result)}
     assert table["client0001"][3:5] == ["3", "2023-11-17 22:13"]
     assert re.fullmatch(r"\d+d ago", table["we:ird"][5])
-    assert table["monitor"][3:] == ["-", "never", "-"]
+    assert table["seed"][2] == "good"
     header, *lines = result.stdout.splitlines()
-    assert {re.search(r"\d{4}-|never", line).start() for line in lines} == {header.index("DATE")}
+    assert {re.search(r"\d{4}-", line).start() for line in lines} == {header.index("LAST GOOD")}
 
 
 def test_a_server_that_is_down_is_shown_and_fails_the_command(stack, scripted):
@@ -267,14 +268,19 @@ def test_a_server_that_is_down_is_shown_and_fails_the_command(stack, scripted):
     for command in ("clients", "status"):
         result = broker.cli(command)
         assert result.returncode == 3
-        assert re.search(r"^lyon +down", result.stdout, re.M)
+        assert re.search(r"^lyon +(unreachable|down)", result.stdout, re.M)
         assert re.search(r"^default +(scripted|up) ", result.stdout, re.M)
         alone = parsed(broker.cli(command, "--server", "default", "--json"))
         assert [server["name"] for server in alone["servers"]] == ["default"]
 
     result = broker.cli("clients", "--json")
     default, lyon = json.loads(result.stdout)["servers"]
-    assert default["clients"][0]["last_backup"] == {"number": 1, "timestamp": 1_700_000_000}
+    unknown = dict.fromkeys(["files", "bytes", "warnings"])
+    assert default["clients"][0]["last_backup"] == {
+        "number": 1,
+        "timestamp": 1_700_000_000,
+        **unknown,
+    }
     assert (result.returncode, lyon["error"], "clients" in lyon) == (3, "unavailable", False)
 
 

@@ -63,7 +63,7 @@ def test_one_final_newline_is_dropped(bare, client):
 
 def test_versions_are_those_that_burp_gives(real, client):
     version = subprocess.check_output([real["burpbin"], "-V"], text=True).strip().split("-")[1]
-    assert client.versions().json() == {"client": version, "server": version}
+    assert client.versions().json() == {"client": version, "server": version, "cname": "monitor"}
 
 
 @pytest.mark.parametrize("max_age", [0, 60])
