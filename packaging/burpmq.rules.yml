@@ -1,0 +1,45 @@
+# Prometheus alerts for `burpmq exporter`. Its --warn, --crit and --exclude set the thresholds.
+groups:
+  - name: burpmq
+    rules:
+      - alert: BurpmqExporterDown
+        expr: up{job="burpmq"} == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The exporter at {{ $labels.instance }} is down, so no backup is being watched"
+
+      - alert: BurpmqBrokerDown
+        expr: burpmq_broker_up == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The exporter at {{ $labels.instance }} gets no answer from its broker"
+
+      - alert: BurpServerDown
+        expr: burp_up == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "burp server {{ $labels.server }} does not answer"
+
+      - alert: BurpBackupCritical
+        expr: burpmq_client_severity == 2
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.name }} on {{ $labels.server }} has no recent good backup"
+
+      - alert: BurpBackupWarning
+        expr: burpmq_client_severity == 1 or burpmq_client_severity == 3
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.name }} on {{ $labels.server }} needs attention: see burpmq clients --problems"
+
+      - alert: BurpmqPoolShort
+        expr: burpmq_children_ready < burpmq_children_wanted
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The pool for {{ $labels.server }} lacks children: see burpmq status"
