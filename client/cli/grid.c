@@ -67,7 +67,7 @@ void grid_add_rest(grid_t *grid, const char *text)
     add(grid, bytes_of(text), true);
 }
 
-void grid_print(grid_t **reference)
+void grid_write(grid_t **reference, FILE *out)
 {
     grid_t *grid = *reference;
     size_t column = 0;
@@ -78,12 +78,12 @@ void grid_print(grid_t **reference)
         bool right = grid->columns[column].right;
         owed += right ? padding : 0;
         if (*cell.text) {
-            printf("%*s%s", (int)owed, "", cell.text);
+            fprintf(out, "%*s%s", (int)owed, "", cell.text);
             owed = 0;
         }
         owed += GAP + (right ? 0 : padding);
         if (cell.is_rest || ++column == grid->column_count) {
-            putchar('\n');
+            fputc('\n', out);
             column = owed = 0;
         }
         free(cell.text);
@@ -91,4 +91,9 @@ void grid_print(grid_t **reference)
     free(grid->cells);
     free(grid);
     *reference = NULL;
+}
+
+void grid_print(grid_t **reference)
+{
+    grid_write(reference, stdout);
 }

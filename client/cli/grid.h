@@ -1,6 +1,8 @@
 /* A table with aligned columns. Cells may hold any bytes: they are made printable. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/json.h"
 
 typedef struct grid grid_t;
@@ -17,5 +19,6 @@ void grid_add_list(grid_t *grid, const json_t *array);
 /* Ends the row with text that runs across the remaining columns and widens none. */
 void grid_add_rest(grid_t *grid, const char *text);
 
-/* Prints the grid and destroys it. */
+/* Each writes the grid and destroys it. */
+void grid_write(grid_t **reference, FILE *out);
 void grid_print(grid_t **reference);

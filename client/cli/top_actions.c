@@ -1,0 +1,115 @@
+#include "client/cli/top_actions.h"
+
+#include "base/alloc.h"
+
+/* burp's counters move every 2 s, so a rate over less than this would jump about. */
+#define RATE_SPAN_LEAST SECONDS(4)
+
+/* Over a petabyte, and small enough for the sums and products here not to overflow. */
+#define COUNT_MAX ((int64_t)1 << 52)
+
+static int64_t count_of(const json_t *counter, const char *field)
+{
+    return MIN(MAX(json_integer(counter, field), 0), COUNT_MAX);
+}
+
+static const json_t *find_counter(const json_t *child, const char *name)
+{
+    JSON_FOREACH(counter, json_get(child, "counters"))
+        if (strcmp(json_text(counter, "name"), name) == 0)
+            return counter;
+    return NULL;
+}
+
+static int64_t total(const json_t *child, const char *name)
+{
+    return count_of(find_counter(child, name), "count");
+}
+
+static void read_counters(top_action_t *action, const json_t *child)
+{
+    static const char *const fields[] = {"count", "changed", "same", "deleted", "scanned"};
+    int64_t start = total(child, "time_start"), end = total(child, "time_end");
+    action->bytes = total(child, "bytes");
+    action->bytes_estimated = total(child, "bytes_estimated");
+    action->elapsed_seconds = start && end >= start ? end - start : -1;
+    action->work = action->bytes + action->bytes_estimated;
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        action->work += count_of(find_counter(child, "grand_total"), fields[i]);
+
+    /* The estimate grows for as long as the scan lasts, and files may grow after it. */
+    if (action->bytes_estimated && strcmp(action->phase, "scanning") != 0)
+        action->percent = MIN(action->bytes * 100 / action->bytes_estimated, 100);
+    if (action->elapsed_seconds > 0 && action->bytes)
+        action->bytes_per_second = action->bytes / action->elapsed_seconds;
+}
+
+static void follow(top_action_t *action, const top_action_t *before)
+{
+    nanos_t now = action->samples[0].at;
+    if (action->work == before->work && strcmp(action->phase, before->phase) == 0)
+        action->moved_at = before->moved_at;
+    action->quiet_seconds = (now - action->moved_at) / SECONDS(1);
+
+    size_t kept = MIN(before->sample_count, TOP_SAMPLES - 1);
+    memcpy(action->samples + 1, before->samples, kept * sizeof *before->samples);
+    action->sample_count += kept;
+    nanos_t span = now - action->samples[kept].at;
+    int64_t gain = action->bytes - action->samples[kept].bytes;
+    if (span >= RATE_SPAN_LEAST && gain >= 0)
+        action->bytes_per_second = (int64_t)((double)gain / to_seconds(span));
+}
+
+static const top_action_t *find_same(const top_actions_t *actions, const top_action_t *action)
+{
+    for (size_t i = 0; i < actions->count; i++) {
+        const top_action_t *other = &actions->items[i];
+        if (other->pid == action->pid && strcmp(other->client, action->client) == 0)
+            return other;
+    }
+    return NULL;
+}
+
+/* `child` is NULL for a client that runs, but of which burp has no counters yet. */
+static top_action_t read_action(const json_t *client, const json_t *child, nanos_t now)
+{
+    top_action_t action = {
+        .client = json_text(client, "name"),
+        .name = child ? json_text(child, "action") : "unknown",
+        .phase = child ? json_text(child, "phase") : "unknown",
+        .pid = child ? json_integer(child, "pid") : -1,
+        .backup = child ? json_integer(child, "backup") : -1,
+        .percent = -1,
+        .bytes_per_second = -1,
+        .quiet_seconds = -1,
+        .moved_at = now,
+        .sample_count = 1,
+    };
+    read_counters(&action, child);
+    action.samples[0].at = now;
+    action.samples[0].bytes = action.bytes;
+    return action;
+}
+
+static void add(top_actions_t *actions, const top_actions_t *earlier, top_action_t action)
+{
+    const top_action_t *before = find_same(earlier, &action);
+    if (before)
+        follow(&action, before);
+    actions->items = must_grow(actions->items, actions->count, sizeof *actions->items);
+    actions->items[actions->count++] = action;
+}
+
+void top_actions_update(top_actions_t *actions, const json_t *reply, nanos_t now)
+{
+    top_actions_t earlier = *actions;
+    *actions = (top_actions_t){0};
+    JSON_FOREACH(client, json_get(reply, "clients")) {
+        const json_t *children = json_get(client, "children");
+        JSON_FOREACH(child, children)
+            add(actions, &earlier, read_action(client, child, now));
+        if (!json_first(children) && strcmp(json_text(client, "run_status"), "running") == 0)
+            add(actions, &earlier, read_action(client, NULL, now));
+    }
+    free(earlier.items);
+}

@@ -1,0 +1,126 @@
+#include "client/cli/top_watch.h"
+
+#include "base/alloc.h"
+
+static top_server_t *find_server(top_watch_t *watch, const char *name)
+{
+    for (size_t i = 0; i < watch->count; i++)
+        if (strcmp(watch->servers[i].name, name) == 0)
+            return &watch->servers[i];
+    return NULL;
+}
+
+static top_server_t *add_server(top_watch_t *watch, const char *name)
+{
+    watch->servers = must_grow(watch->servers, watch->count, sizeof *watch->servers);
+    size_t at = watch->count++;
+    for (; at && strcmp(watch->servers[at - 1].name, name) > 0; at--)
+        watch->servers[at] = watch->servers[at - 1];
+    watch->servers[at] = (top_server_t){
+        .name = must_copy(bytes_of(name)), .workers = -1, .queued = -1, .latency_microseconds = -1};
+    return &watch->servers[at];
+}
+
+void top_watch_init(top_watch_t *watch, burpmq_t *mq, const char *only)
+{
+    *watch = (top_watch_t){.mq = mq, .is_of_one_server = only != NULL};
+    if (only)
+        add_server(watch, only);
+}
+
+void top_watch_clear(top_watch_t *watch)
+{
+    for (size_t i = 0; i < watch->count; i++) {
+        top_actions_update(&watch->servers[i].actions, NULL, 0);
+        answer_clear(&watch->servers[i].clients.answer);
+        free(watch->servers[i].name);
+    }
+    free(watch->servers);
+    answer_clear(&watch->census.answer);
+    *watch = (top_watch_t){0};
+}
+
+static void expect(top_question_t *question, uint64_t id, nanos_t now)
+{
+    must(id ? question : NULL); /* 0 means no memory */
+    question->id = id;
+    question->asked_at = now;
+}
+
+static void ask_server(top_server_t *server, burpmq_t *mq, nanos_t now)
+{
+    if (burpmq_set_server(mq, server->name) != 0)
+        server->clients.answer.failure = (failure_t){BURPMQ_UNKNOWN, {"its name is not valid"}};
+    else if (!server->clients.id)
+        expect(&server->clients, burpmq_submit_query(mq, "c:", NULL), now);
+}
+
+void top_watch_ask(top_watch_t *watch, nanos_t now)
+{
+    if (!watch->census.id)
+        expect(&watch->census, burpmq_submit_servers(watch->mq, NULL), now);
+    for (size_t i = 0; i < watch->count; i++)
+        ask_server(&watch->servers[i], watch->mq, now);
+}
+
+/* Returns the answer that it replaces. */
+static answer_t renew(top_question_t *question, burpmq_reply_t *reply)
+{
+    answer_t old = question->answer;
+    *question = (top_question_t){0};
+    answer_take(&question->answer, reply);
+    return old;
+}
+
+/* The totals fall when a worker restarts, and stand still between a worker's reports. */
+static void read_figures(top_server_t *server, const json_t *figures)
+{
+    int64_t requests = MAX(json_integer(figures, "requests"), 0);
+    int64_t microseconds = MAX(json_integer(figures, "request_microseconds"), 0);
+    if (requests < server->requests || microseconds < server->request_microseconds)
+        server->latency_microseconds = -1;
+    else if (requests > server->requests)
+        server->latency_microseconds =
+            (microseconds - server->request_microseconds) / (requests - server->requests);
+    server->requests = requests;
+    server->request_microseconds = microseconds;
+    server->workers = json_integer(figures, "workers");
+    server->queued = json_integer(figures, "queued");
+}
+
+static void read_census(top_watch_t *watch, nanos_t now)
+{
+    for (size_t i = 0; i < watch->count; i++)
+        watch->servers[i].workers = watch->servers[i].queued = -1;
+    JSON_FOREACH(figures, json_get(watch->census.answer.json, "servers")) {
+        const char *name = json_text(figures, "name");
+        top_server_t *server = find_server(watch, name);
+        if (!server && !watch->is_of_one_server) {
+            server = add_server(watch, name);
+            ask_server(server, watch->mq, now);
+        }
+        if (server)
+            read_figures(server, figures);
+    }
+}
+
+void top_watch_take(top_watch_t *watch, burpmq_reply_t *reply, nanos_t now)
+{
+    uint64_t id = burpmq_reply_id(reply);
+    if (id == watch->census.id) {
+        answer_t old = renew(&watch->census, reply);
+        answer_clear(&old);
+        read_census(watch, now);
+        return;
+    }
+    for (size_t i = 0; i < watch->count; i++) {
+        top_server_t *server = &watch->servers[i];
+        if (id == server->clients.id) {
+            answer_t old = renew(&server->clients, reply);
+            top_actions_update(&server->actions, server->clients.answer.json, now);
+            answer_clear(&old);
+            return;
+        }
+    }
+    burpmq_reply_destroy(&reply);
+}

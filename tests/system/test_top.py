@@ -1,0 +1,202 @@
+"""burpmq top, piped and in tmux, while real backups and a restore crawl along."""
+
+import contextlib
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+
+import pytest
+from lab.burp import BURP, Lab
+from lab.host import BUILD, children_of, wait_for
+from lab.stack import Stack
+
+ODD = "odd\x1b[31m"
+FILES, FILE_SIZE = 400, 50_000
+
+
+def fill(lab, name):
+    for number in range(FILES):
+        (lab.data / name / f"{number:03}").write_bytes(os.urandom(FILE_SIZE))
+
+
+@pytest.fixture(scope="module")
+def busy(tmp_path_factory):
+    """A broker. On paris, web restores and backs up at once, and db backs up. lyon is down."""
+    directory = tmp_path_factory.mktemp("top")
+    # A ratelimit, in Mb/s, slows the side that sends. At 1, these actions outlast the tests.
+    with Lab(ratelimit=1) as lab, Stack(directory) as stack, contextlib.ExitStack() as exits:
+        web = lab.add_client("web")
+        lab.add_client("db", ratelimit=1)
+        broker = stack.broker(pool=1, server="paris", burpbin=BURP, bconfcli=lab.monitor_conf)
+        fill(lab, "web")
+        lab.backup("web")
+        web.write_text(web.read_text() + "ratelimit = 1\n")
+        (lab.data / "web").rename(lab.data / "old")
+        (lab.data / "web").mkdir()
+        (lab.data / "old").rename(lab.data / "web/moved")
+        fill(lab, "db")
+        for command in (
+            ("web", "-a", "r", "-b", "1", "-d", str(directory / "restored")),
+            ("web", "-a", "b"),
+            ("db", "-a", "b"),
+        ):
+            quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
+            process = exits.enter_context(subprocess.Popen(lab.client_command(*command), **quiet))
+            exits.callback(process.kill)
+        with Lab() as stopped:
+            stopped.stop()
+            key = broker.add_key("lyon", "worker", ["lyon"])
+            stack.worker(key, pool=1, server="lyon", burpbin=BURP, bconfcli=stopped.monitor_conf)
+            wait_for("lyon to fail", lambda: broker.figures("lyon").get("problem"))
+            broker.wait_ready()
+            wait_for("progress", lambda: [bool(a["bytes"]) for a in actions(broker)] == [True] * 3)
+            yield broker
+
+
+def actions(broker):
+    return json.loads(broker.cli("top", "--json", "--server=paris").stdout)["servers"][0]["actions"]
+
+
+class Terminal:
+    """A shell with job control, in a tmux of its own."""
+
+    def __init__(self, directory):
+        self.dir = directory
+        shell = ["env", "PS1=ready>", "ENV=", "sh", "-i"]
+        self.tmux("new-session", "-d", "-x", "100", "-y", "20", *shell)
+        self.wait("ready>")
+
+    def tmux(self, *args):
+        command = ["tmux", "-u", "-f", "/dev/null", "-S", "tmux.socket", *args]
+        env = {**os.environ, "LC_ALL": "C.UTF-8"}
+        return subprocess.check_output(command, cwd=self.dir, env=env, encoding="utf-8")
+
+    def ask(self, variables):
+        return self.tmux("display-message", "-p", variables).strip()
+
+    def type(self, line):
+        self.tmux("send-keys", "-l", line + "\n")
+
+    def top(self, broker):
+        self.type(shlex.join([str(BUILD / "bin/burpmq"), "top", "--creds", str(broker.admin)]))
+        self.wait("LATENCY")
+
+    def top_pid(self):
+        return children_of(int(self.ask("#{pane_pid}")))[0]
+
+    def screen(self):
+        return self.tmux("capture-pane", "-p")
+
+    def wait(self, pattern):
+        with contextlib.suppress(TimeoutError):
+            return wait_for(pattern, lambda: re.search(pattern, self.screen(), re.M), 30)
+        pytest.fail(f"no {pattern!r} in:\n{self.screen()}")
+
+    def modes(self):
+        stty = subprocess.check_output(["stty", "-g", "-F", self.ask("#{pane_tty}")])
+        return stty, self.ask("#{alternate_on} #{cursor_flag} #{wrap_flag}")
+
+    def resize(self, columns, rows):
+        self.tmux("resize-window", "-x", str(columns), "-y", str(rows))
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    terminal = Terminal(tmp_path)
+    yield terminal
+    terminal.tmux("kill-server")
+
+
+@pytest.fixture
+def empty(stack):
+    """A broker with no server."""
+    return stack.broker(pool=0)
+
+
+def test_every_action_of_a_client_that_runs_several_is_shown(busy):
+    found = actions(busy)
+    assert sorted((a["client"], a["action"], a["backup"]) for a in found) == [
+        ("db", "backup", 1),
+        ("web", "backup", 2),
+        ("web", "restore", 1),
+    ]
+    for action in found:
+        assert action["bytes_estimated"] >= FILES * FILE_SIZE
+        assert action["percent"] == action["bytes"] * 100 // action["bytes_estimated"]
+
+
+def test_a_pipe_gets_one_plain_frame_that_shows_a_server_down(busy):
+    result = busy.cli("top")
+    assert result.returncode == 3
+    assert result.stdout.isascii()
+    assert "\x1b" not in result.stdout
+    for row in (
+        r"paris +web +restoring +[#.]{20} +\d+% +\d+ MiB +[\d.]+ .iB/s",
+        r"paris +web +backup ",
+        r"paris +up +1 +\d+ +[\d.]+ ms$",
+        r"lyon +down +1 +\d+ +- +\w+",
+    ):
+        assert re.search(f"^{row}", result.stdout, re.M), result.stdout
+
+
+def test_the_live_frame_moves_and_fits_the_terminal(busy, terminal):
+    terminal.top(busy)
+    row = r"^paris +db +backup +[█░]+ +(%s)%% .*iB/s +\d+s"
+    first = terminal.wait(row % r"\d+")[1]
+    terminal.wait(row % rf"(?!{first}%)\d+")
+    terminal.resize(66, 7)
+    terminal.wait(r"\ASERVER .* QUIET\n.*/s +\d+s\nand 2 more\n\nSERVER .*\nlyon +down.*\nparis")
+    terminal.resize(3, 2)
+    terminal.wait(r"\ASER\nand\n\Z")
+
+
+def test_a_stalled_action_grows_quiet_and_its_name_stays_text(stack, scripted, terminal):
+    counters = [{"name": "bytes", "count": 500}, {"name": "bytes_estimated", "count": 1000}]
+    child = {"pid": 1, "backup": 1, "action": "backup", "phase": "backup", "counters": counters}
+    client = {"name": ODD, "run_status": "running", "children": [child], "backups": []}
+    scripted.answer("c:", json.dumps({"clients": [client]}, separators=(",", ":")).encode())
+    broker = stack.broker(pool=1, **scripted.settings).wait_ready()
+    terminal.top(broker)
+    terminal.wait(re.escape(r"odd\x1b[31m") + r" +backup +█+░+ +50% .* 0 B/s +([4-9]|\d\d)s")
+    assert "\x1b" not in broker.cli("top").stdout + broker.cli("top", "--json").stdout
+
+
+def test_a_server_that_hangs_is_shown_waiting_and_q_still_quits(stack, scripted, terminal):
+    broker = stack.broker(pool=1, **scripted.settings).wait_ready()
+    scripted.hold("c:")
+    terminal.top(broker)
+    terminal.wait(r"^default +waiting .* no reply for \d+s")
+    assert "Nothing is known to be running." in terminal.screen()
+    terminal.tmux("send-keys", "q")
+    terminal.wait("^ready>$")
+
+
+@pytest.mark.parametrize("way", ["q", "C-c", "SIGINT", "SIGTERM", "SIGHUP"])
+def test_every_way_out_restores_the_terminal_while_the_broker_hangs(empty, terminal, way):
+    before = terminal.modes()
+    empty.freeze()
+    terminal.top(empty)
+    assert terminal.modes() != before
+    if way.startswith("SIG"):
+        os.kill(terminal.top_pid(), signal.Signals[way])
+    else:
+        terminal.tmux("send-keys", way)
+    terminal.wait("^ready>$")
+    assert terminal.modes() == before
+    terminal.type("echo code=$?")
+    terminal.wait("^code=0$")
+
+
+def test_ctrl_z_gives_the_terminal_back_and_fg_takes_it_again(empty, terminal):
+    before = terminal.modes()
+    terminal.top(empty)
+    during = terminal.modes()
+    terminal.tmux("send-keys", "C-z")
+    terminal.wait("Stopped")
+    assert terminal.modes() == before
+    terminal.type("fg")
+    terminal.wait("the broker knows no server")
+    assert terminal.modes() == during
