@@ -1,0 +1,238 @@
+/* burpmq exporter: metrics over HTTP. One thread surveys burp, and another asks the broker for its
+ * figures, which matter most when burp is stuck. A scrape only reads what they last left. */
+#include <errno.h>
+#include <microhttpd.h>
+#include <netdb.h>
+#include <pthread.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "client/cli/command.h"
+#include "client/cli/metrics.h"
+#include "client/cli/setup.h"
+
+#define DEFAULT_LISTEN "127.0.0.1:9645"
+
+enum { DEFAULT_PAUSE_SECONDS = 15, DEFAULT_TIMEOUT_SECONDS = 30, IDLE_SECONDS = 30 };
+
+typedef struct {
+    health_rules_t rules;
+    nanos_t pause, timeout;
+    burpmq_t *survey_mq, *census_mq;
+    pthread_mutex_t lock; /* over the metrics; never held while waiting */
+    metrics_t *metrics;
+} exporter_t;
+
+static void rest(nanos_t pause)
+{
+    nanosleep(&(struct timespec){pause / SECONDS(1), pause % SECONDS(1)}, NULL);
+}
+
+/* burp_up can't say why, so the log does: once, until the reason changes. */
+static void note_trouble(const health_t *health, problem_t *noted)
+{
+    problem_t trouble = {""};
+    if (health->failure.status != BURPMQ_OK)
+        trouble = health->failure.problem;
+    for (size_t i = 0; i < health->count; i++)
+        if (health->servers[i].failure.status != BURPMQ_OK)
+            problem_set(&trouble, "%s%s%s: %s", trouble.text, *trouble.text ? "; " : "",
+                        health->servers[i].name, health->servers[i].failure.problem.text);
+    if (strcmp(trouble.text, noted->text) != 0)
+        output_note("%s", *trouble.text ? trouble.text : "every server answers");
+    *noted = trouble;
+}
+
+static void *keep_surveying(void *argument)
+{
+    exporter_t *exporter = argument;
+    for (problem_t noted = {""};; rest(exporter->pause)) {
+        health_t health;
+        bool named_any = health_survey(&health, &exporter->rules, exporter->survey_mq);
+        (void)named_any; /* a failed survey replaces the last one too */
+        note_trouble(&health, &noted);
+        pthread_mutex_lock(&exporter->lock);
+        metrics_take_health(exporter->metrics, &health, clock_now(), time(NULL));
+        pthread_mutex_unlock(&exporter->lock);
+    }
+    return NULL;
+}
+
+static void *keep_counting(void *argument)
+{
+    exporter_t *exporter = argument;
+    for (answer_t census = {0};; rest(exporter->pause)) {
+        answer_ask_servers(&census, exporter->census_mq);
+        answers_wait(exporter->census_mq);
+        pthread_mutex_lock(&exporter->lock);
+        metrics_take_census(exporter->metrics, &census, clock_now());
+        pthread_mutex_unlock(&exporter->lock);
+    }
+    return NULL;
+}
+
+static unsigned write_page(exporter_t *exporter, FILE *out, const char *method, const char *path)
+{
+    if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0) {
+        fputs("Use GET.\n", out);
+        return MHD_HTTP_METHOD_NOT_ALLOWED;
+    }
+    if (strcmp(path, "/metrics") != 0) {
+        fputs("burpmq's metrics are at /metrics.\n", out);
+        return MHD_HTTP_NOT_FOUND;
+    }
+    pthread_mutex_lock(&exporter->lock);
+    metrics_write(exporter->metrics, out, clock_now());
+    pthread_mutex_unlock(&exporter->lock);
+    return MHD_HTTP_OK;
+}
+
+/* NOLINTBEGIN(readability-non-const-parameter): libmicrohttpd sets the signature */
+static enum MHD_Result on_request(void *exporter, struct MHD_Connection *connection,
+                                  const char *path, const char *method, const char *version,
+                                  const char *upload, size_t *upload_size, void **context)
+/* NOLINTEND(readability-non-const-parameter) */
+{
+    char *page = NULL;
+    size_t size = 0;
+    FILE *out = must(open_memstream(&page, &size));
+    unsigned status = write_page(exporter, out, method, path);
+    bool whole = !ferror(out);
+    if (fclose(out) != 0 || !whole) {
+        free(page);
+        return MHD_NO;
+    }
+    struct MHD_Response *response =
+        must(MHD_create_response_from_buffer(size, page, MHD_RESPMEM_MUST_FREE));
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+                            "text/plain; version=0.0.4; charset=utf-8");
+    MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+    enum MHD_Result result = MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static struct addrinfo *resolve(const char *where, problem_t *problem)
+{
+    struct addrinfo *addresses = NULL;
+    char *endpoint = must_format("tcp://%s", where);
+    if (value_endpoint(bytes_of(endpoint), problem)) {
+        char *host = endpoint + strlen("tcp://"), *port = strrchr(endpoint, ':');
+        *port++ = '\0';
+        host += *host == '[';
+        host[strcspn(host, "]")] = '\0';
+        int error = getaddrinfo(strcmp(host, "*") == 0 ? "0.0.0.0" : host, port,
+                                &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &addresses);
+        if (error)
+            problem_set(problem, "--listen must name an address of this host, not \"%s\": %s", host,
+                        gai_strerror(error));
+    } else {
+        problem_set(problem, "--listen must read HOST:PORT or [IPV6]:PORT, not \"%s\"", where);
+    }
+    free(endpoint);
+    return addresses;
+}
+
+/* On the first of the name's addresses that this host has. Returns the socket, or -1. */
+static int listen_on(const char *where, problem_t *problem)
+{
+    struct addrinfo *addresses = resolve(where, problem);
+    if (!addresses)
+        return -1;
+    int fd = -1, error = 0;
+    for (const struct addrinfo *at = addresses; at && fd < 0 && error != EADDRINUSE;
+         at = at->ai_next) {
+        fd = socket(at->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+            bind(fd, at->ai_addr, at->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0)
+            break;
+        error = errno;
+        if (fd >= 0)
+            close(fd);
+        fd = -1;
+    }
+    freeaddrinfo(addresses);
+    if (fd < 0)
+        problem_set(problem, "cannot listen on %s: %s. Choose another with --listen", where,
+                    strerror(error));
+    return fd;
+}
+
+static bool configure(exporter_t *exporter, const options_t *options, problem_t *problem)
+{
+    const char *max_age = options->value[OPTION_MAX_AGE];
+    exporter->pause = SECONDS(DEFAULT_PAUSE_SECONDS);
+    exporter->timeout = SECONDS(DEFAULT_TIMEOUT_SECONDS);
+    if (max_age && (!value_duration(max_age, &exporter->pause, problem) ||
+                    exporter->pause < MILLISECONDS(100)))
+        return FAIL(problem, "--max-age is the pause between surveys, and must be at least 0.1s");
+    return setup_timeout(options, &exporter->timeout, problem) &&
+           health_read_rules(&exporter->rules, options, problem);
+}
+
+static void spawn(void *(*work)(void *), exporter_t *exporter, burpmq_t *mq)
+{
+    burpmq_set_priority(mq, BURPMQ_BACKGROUND);
+    burpmq_set_max_age(mq, MIN(to_seconds(exporter->pause), 2));
+    pthread_t thread;
+    must(pthread_create(&thread, NULL, work, exporter) == 0 ? exporter : NULL);
+}
+
+/* Returns only if it cannot start. */
+static void serve(exporter_t *exporter, const char *where, problem_t *problem)
+{
+    sigset_t stops; /* blocked here, and so in the threads to come */
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGTERM);
+    sigaddset(&stops, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &stops, NULL);
+    signal(SIGPIPE, SIG_IGN);
+
+    int fd = listen_on(where, problem);
+    if (fd < 0)
+        return;
+    /* One timeout spent on a frozen server must not make the others look overdue. */
+    exporter->metrics =
+        metrics_new(exporter->pause + 2 * exporter->timeout, exporter->rules.server);
+    if (!MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, on_request, exporter,
+                          MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_TIMEOUT,
+                          (unsigned)IDLE_SECONDS, MHD_OPTION_END)) {
+        problem_set(problem, "cannot serve HTTP on %s: %m", where);
+        return;
+    }
+    output_note("serving http://%s/metrics", where);
+    spawn(keep_surveying, exporter, exporter->survey_mq);
+    spawn(keep_counting, exporter, exporter->census_mq);
+
+    /* A survey can't be interrupted, and nothing needs saving, so the threads are not joined. */
+    sigwait(&stops, &(int){0});
+    _exit(CODE_DONE);
+}
+
+static exit_code_t run(const options_t *options, burpmq_t *mq)
+{
+    exporter_t exporter = {.survey_mq = mq, .lock = PTHREAD_MUTEX_INITIALIZER};
+    problem_t problem;
+    if (!(exporter.census_mq = setup_handle(options, &problem)))
+        return CODE_BAD_USAGE;
+    const char *where = options->value[OPTION_LISTEN];
+    if (configure(&exporter, options, &problem))
+        serve(&exporter, where ? where : DEFAULT_LISTEN, &problem);
+    output_note("%s", problem.text);
+    burpmq_close(&exporter.census_mq);
+    return CODE_BAD_USAGE;
+}
+
+const command_t command_exporter = {
+    .name = "exporter",
+    .arguments = "",
+    .summary = "serve metrics for Prometheus",
+    .details =
+        "Serves each client's health and each pool's figures at /metrics, on\n" DEFAULT_LISTEN
+        " or --listen, until it is stopped. A scrape gets the last survey.\n"
+        "Here --max-age is the pause between surveys, 15s by default.",
+    .options =
+        (OPTIONS_TO_ASK & ~WITH(JSON)) | WITH(LISTEN) | WITH(WARN) | WITH(CRIT) | WITH(EXCLUDE),
+    .run = run,
+};
