@@ -12,6 +12,7 @@ from pathlib import Path
 
 from lab.burp import BURP, Lab
 from lab.burpui import BurpUI, local_burp, missing
+from lab.failures import DAY, HOUR, exceed_quota, redate
 from lab.host import BUILD
 from lab.stack import Broker, Stack
 
@@ -30,17 +31,22 @@ def make_fleet(lab: Lab) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
     lab.backup("web1")
-    for name, backups in (("db1", 14), ("mail", 7), ("web2", 3)):
+    lab.add_client("files")
+    (lab.data / "files/report.txt").write_text("Quarterly figures\n")
+    lab.backup("files")
+    exceed_quota(lab, "files")
+    for name, backups, age in (("db1", 14, 5 * HOUR), ("mail", 7, 2 * DAY), ("web2", 3, 9 * HOUR)):
         lab.clone("web1", name, backups)
+        redate(lab, name, age)
     lab.stop()  # or it would show web1 as running for five seconds more
     lab.start()
 
 
-def show(broker: Broker, *args: str) -> None:
+def show(broker: Broker, *args: str, code: int = 0) -> None:
     print(f"\n$ burpmq {shlex.join(args)}", flush=True)
     result = broker.cli(*args)
     print(result.stdout, end="")
-    if result.returncode:
+    if result.returncode != code:
         sys.exit(f"{result.stderr}{broker.log()}")
 
 
@@ -56,7 +62,8 @@ def stay(lab: Lab, broker: Broker) -> None:
 It is still running. In another terminal, try:
 
     export PATH={shlex.quote(str(BUILD / "bin"))}:$PATH BURPMQ_CREDS={broker.admin}
-    burpmq log web1 latest
+    burpmq clients --problems
+    burpmq log files 2
     burpmq ls web1 latest {lab.data}/web1/etc
     burpmq backups db1 --json
     burpmq --help
@@ -82,6 +89,7 @@ def main() -> None:
         make_fleet(lab)
         broker = stack.broker(pool=3, burpbin=BURP, bconfcli=lab.monitor_conf).wait_ready()
         show(broker, "clients")
+        show(broker, "check", code=1)
         show(broker, "backups", "web2")
         show(broker, "ls", "web1", "latest", f"{lab.data}/web1/www")
         show(broker, "query", "c:web1")

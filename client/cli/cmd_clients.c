@@ -143,9 +143,9 @@ const command_t command_clients = {
     .name = "clients",
     .arguments = "",
     .summary = "list every server's clients and their health",
-    .details = "Lists the clients of every server, or of --server, each with its last good backup\n"
-               "and its state: good, running, old, failed, empty or never. A server that is\n"
-               "unreachable has a line that says why, and makes the exit code 3.",
+    .details = "Lists the clients of every server, or of --server, each with its last good\n"
+               "backup and its state: good, running, old, failed, empty or never. A server that\n"
+               "is unreachable has a line that says why, and makes the exit code 3.",
     .options = OPTIONS_TO_ASK | OPTIONS_TO_JUDGE | WITH(PROBLEMS),
     .run = run,
 };

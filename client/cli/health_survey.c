@@ -9,6 +9,8 @@
 /* For each server. More would only wait in its queue, while their deadlines ran. */
 enum { LANES = 64 };
 
+enum { START_SECONDS = 30 }; /* for burp to report that a backup is running */
+
 typedef enum { STEP_LOG, STEP_STATS, STEP_BACKUPS, STEP_STATS_BEFORE, STEP_COUNT } step_t;
 
 /* Takes every LANES-th client of a server through the steps, one question at a time. */
@@ -113,6 +115,14 @@ static void advance(lane_t *lane, burpmq_t *mq)
     }
 }
 
+/* A backup is listed from the disk at once, but its client is idle until burp's server speaks. */
+static bool has_just_begun(const json_t *backup, const char *log)
+{
+    int64_t start = json_integer(backup, "timestamp"), now = time(NULL);
+    return log && !strstr(log, "] Backup failed") && start > now - START_SECONDS &&
+           start < now + START_SECONDS;
+}
+
 /* The reply is younger than the list, and the backup may have been under way after all. */
 static void learn_from_log(health_client_t *client, const answer_t *answer)
 {
@@ -121,13 +131,15 @@ static void learn_from_log(health_client_t *client, const answer_t *answer)
         client->number = client->unfinished;
         client->timestamp = json_integer(backup, "timestamp");
         client->unfinished = 0;
-    } else if (!(client->in_progress = is_backing_up(answer_client(answer)))) {
-        char *log = backup_log(backup, "backup");
-        client->failure =
-            answer->json ? health_find_cause(log)
-                         : must_format("Cannot read its log: %s", answer->failure.problem.text);
-        free(log);
+        return;
     }
+    char *log = backup_log(backup, "backup");
+    client->in_progress = is_backing_up(answer_client(answer)) || has_just_begun(backup, log);
+    if (!answer->json)
+        client->failure = must_format("Cannot read its log: %s", answer->failure.problem.text);
+    else if (!client->in_progress)
+        client->failure = health_find_cause(log);
+    free(log);
 }
 
 static int64_t number_before(const json_t *client, int64_t number)

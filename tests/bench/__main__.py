@@ -13,7 +13,7 @@ from bench import chart
 from bench.figure import Figure
 
 # Each is a module with `measure`, which yields figures.
-BENCHMARKS = ["service", "crowds", "hosts", "burpui", "gateway", "memory", "chaos"]
+BENCHMARKS = ["service", "crowds", "hosts", "burpui", "gateway", "memory", "health", "chaos"]
 
 
 def main() -> None:
