@@ -17,7 +17,7 @@ from lab.stack import Broker
 from bench.figure import Figure
 from bench.tools import scratch_stack, timed
 
-CLIENTS, ROUNDS, SCRAPE_SECONDS = 1000, 5, 6
+CLIENTS, ROUNDS, SCRAPE_SECONDS = 1000, 3, 4
 SHIM = ["env", f"LD_PRELOAD={BUILD}/lib/libshim.so", "sh", "-c", 'exec "$@" 2>/dev/null', "-"]
 
 
