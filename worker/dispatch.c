@@ -30,11 +30,17 @@ static bool start_chore(service_t *service, seat_t *seat, nanos_t now)
     return true;
 }
 
-/* It goes ahead of the browses that wait, which it may well answer. */
+/* It goes ahead of the browses that wait, which it may well answer. On an only child, it lets the
+ * small queries go first. */
 static bool start_indexing(service_t *service, seat_t *seat, unsigned lanes, nanos_t now)
 {
+    bool needed =
+        seat == roster_lister(service->roster) &&
+        (queue_holds(service->queue, LANE_PLAIN) || queue_holds(service->queue, LANE_LISTING));
+    if (needed || !(lanes & 1U << LANE_HEAVY))
+        return false;
     query_t query;
-    job_t *job = lanes & 1U << LANE_HEAVY ? indexer_start_job(service->indexer, &query, now) : NULL;
+    job_t *job = indexer_start_job(service->indexer, &query, now);
     if (job) {
         ask(seat, job, &query);
         service->books.figures.burp_queries++;
@@ -113,7 +119,9 @@ static void deliver(service_t *service, job_t *job, status_t status, const char 
         if (request->not_before > job->asked_at)
             continue;
         topics_leave(service->topics, request);
-        if (request->query.kind != topic->query.kind && status != STATUS_NOT_FOUND) {
+        /* One that waited for its client's `c:X` can be answered now, or else asks for itself. */
+        bool can_ask = status != STATUS_NOT_FOUND && !bytes_hold(request->query.path, '\n');
+        if (request->query.kind != topic->query.kind && (status == STATUS_OK || can_ask)) {
             request->detoured = true;
             service_place(service, request, true, now);
             continue;

@@ -15,7 +15,9 @@ enum { WISHES_MAX = 64, ATTEMPTS_MAX = 3, STATS_MAX = 1 << 20 };
 typedef struct {
     int64_t timestamp;
     uint64_t first_path; /* its hash */
-    nanos_t retry_at;    /* NEVER if it can't be indexed */
+    nanos_t retry_at;    /* NEVER if it can't be indexed within `limits` */
+    int64_t limits;
+    bool has_failed;
     file_index_t *index; /* or NULL */
 } browsed_t;
 
@@ -112,27 +114,41 @@ static size_t largest_index(const indexer_t *indexer)
     return (size_t)indexer->settings->worker.memory / 4 * 3;
 }
 
-bool indexer_want(indexer_t *indexer, const query_t *query, bool insist, nanos_t now)
+/* It changes when a reload changes any setting for which a backup may have been refused. */
+static int64_t limits(const indexer_t *indexer)
+{
+    const settings_t *settings = indexer->settings;
+    return settings->worker.max_index_files + settings->worker.memory +
+           settings->burp.browse_timeout;
+}
+
+status_t indexer_want(indexer_t *indexer, const query_t *query, bool insist, nanos_t now)
 {
     wish_t *wish;
     TAILQ_FOREACH(wish, &indexer->wishes, in_line)
         if (wish->backup.backup == query->backup && bytes_equal(wish->backup.client, query->client))
-            return true;
+            return STATUS_OK;
 
-    const browsed_t *browsed = get(indexer, query);
+    browsed_t *browsed = get(indexer, query);
+    if (browsed && browsed->index)
+        return STATUS_TOO_LARGE;
+    if (browsed && browsed->retry_at == NEVER && browsed->limits != limits(indexer))
+        browsed->retry_at = now;
     bool due =
         browsed && browsed->first_path != table_hash(query->path) && now >= browsed->retry_at;
     bool pointless = !largest_index(indexer) || !indexer->settings->worker.max_index_files ||
-                     (browsed && (browsed->index || browsed->retry_at == NEVER));
-    if (pointless || !(due || insist) || indexer->wish_count == WISHES_MAX)
-        return false;
+                     (browsed && browsed->retry_at == NEVER);
+    if (pointless || !(due || insist))
+        return STATUS_BAD_QUERY;
+    if (indexer->wish_count == WISHES_MAX)
+        return STATUS_BUSY;
 
     wish = must(calloc(1, sizeof *wish + query->client.size));
     wish->backup = backup_of(query);
     wish->backup.client.data = memcpy(wish + 1, query->client.data, query->client.size);
     TAILQ_INSERT_TAIL(&indexer->wishes, wish, in_line);
     indexer->wish_count++;
-    return true;
+    return STATUS_OK;
 }
 
 job_t *indexer_start_job(indexer_t *indexer, query_t *query, nanos_t now)
@@ -184,7 +200,8 @@ static status_t refuse(indexer_t *indexer, const wish_t *wish, int64_t timestamp
 {
     log_info("backup %" PRIu32 " of %.*s %s, so burp lists each of its directories",
              wish->backup.backup, BYTES_ARGS(wish->backup.client), reason);
-    put(indexer, &wish->backup, (browsed_t){.timestamp = timestamp, .retry_at = NEVER});
+    put(indexer, &wish->backup,
+        (browsed_t){.timestamp = timestamp, .retry_at = NEVER, .limits = limits(indexer)});
     problem_set(problem, "the backup %s", reason);
     return STATUS_BAD_QUERY;
 }
@@ -215,6 +232,9 @@ static status_t end_build(indexer_t *indexer, const wish_t *wish, job_t *job, ti
     free(outline);
     if (outcome == FILES_READ && settled) {
         indexer->built++;
+        /* A `c:X` from before the backup had finished would disown the index. */
+        memory_forget(indexer->memory, SHELF_REPLIES,
+                      &(query_t){.kind = QUERY_CLIENT, .client = wish->backup.client});
         put(indexer, &wish->backup, (browsed_t){.timestamp = timestamp, .index = index});
         return STATUS_OK;
     }
@@ -250,8 +270,14 @@ index_outcome_t indexer_end_job(indexer_t *indexer, job_t *job, bool whole, time
     if (goes_on)
         return outcome;
     browsed_t *browsed = get(indexer, &wish->backup);
-    if (browsed && outcome.status != STATUS_OK)
+    problem_t ignored;
+    if (browsed && !whole && (browsed->has_failed || now >= job->overdue_at)) {
+        refuse(indexer, wish, browsed->timestamp, "cannot be listed whole within browse_timeout",
+               &ignored);
+    } else if (browsed && outcome.status != STATUS_OK) {
+        browsed->has_failed |= !whole;
         browsed->retry_at = MAX(browsed->retry_at, now + RETRY_PAUSE);
+    }
     outcome.backup = backup_hash(&wish->backup);
     TAILQ_REMOVE(&indexer->wishes, wish, in_line);
     indexer->wish_count--;

@@ -24,9 +24,9 @@ void indexer_forget(indexer_t *indexer, const query_t *query);
 /* burp has listed this directory, and the backup is settled. */
 void indexer_note(indexer_t *indexer, const query_t *query, int64_t timestamp, nanos_t now);
 
-/* This directory is wanted. With `insist`, burp can't list it. Returns whether an index is coming.
- */
-bool indexer_want(indexer_t *indexer, const query_t *query, bool insist, nanos_t now);
+/* This directory is wanted. With `insist`, burp can't list it. STATUS_OK if an index is coming;
+ * otherwise busy, too_large where the index exists and still has not answered, or bad_query. */
+status_t indexer_want(indexer_t *indexer, const query_t *query, bool insist, nanos_t now);
 
 /* A job for a child that may browse, or NULL. *query lasts as long as the job. */
 job_t *indexer_start_job(indexer_t *indexer, query_t *query, nanos_t now);

@@ -62,6 +62,36 @@ static plan_t plan_versions(const service_t *service, nanos_t now)
     return plan;
 }
 
+/* Whether a path with a newline has an index to wait for. If not, the request is ended. */
+static bool awaits_index(service_t *service, request_t *request, nanos_t now)
+{
+    status_t status = indexer_want(service->indexer, &request->query, true, now);
+    if (status == STATUS_BUSY)
+        caller_fail(request, status, NEWLINE_REFUSAL ", and too many backups wait to be indexed",
+                    now);
+    else if (status == STATUS_TOO_LARGE)
+        caller_fail(request, status,
+                    NEWLINE_REFUSAL ", and the index cannot list it within max_reply and memory",
+                    now);
+    else if (status != STATUS_OK)
+        caller_fail(request, status, NEWLINE_REFUSAL ", and this backup cannot be indexed", now);
+    return status == STATUS_OK;
+}
+
+/* A reply that has just been spliced is a copy of its own, unlike one that is shared. */
+static void answer_from_memory(service_t *service, request_t *request, plan_t *plan, nanos_t now)
+{
+    size_t size = plan->reply->size;
+    if (plan->reply->references == 1 && size > CHUNK_SIZE &&
+        dispatch_bytes_held(service) + size > (size_t)service->settings->worker.max_held) {
+        caller_fail(request, STATUS_BUSY, "large replies fill the worker's max_held", now);
+    } else {
+        service->books.figures.memory_hits++;
+        caller_answer(request, plan->reply, plan->asked_at, now);
+    }
+    blob_release(&plan->reply);
+}
+
 bool service_place(service_t *service, request_t *request, bool again, nanos_t now)
 {
     if (caller_hold(request))
@@ -70,15 +100,10 @@ bool service_place(service_t *service, request_t *request, bool again, nanos_t n
                                         : recall_plan(service->recall, request, now);
     lane_t lane = service_lane(service, &plan.ask);
     if (plan.reply) {
-        service->books.figures.memory_hits++;
-        caller_answer(request, plan.reply, plan.asked_at, now);
-        blob_release(&plan.reply);
+        answer_from_memory(service, request, &plan, now);
     } else if (pool_is_down(service->pool, now)) {
         caller_fail(request, STATUS_UNAVAILABLE, pool_problem(service->pool), now);
-    } else if (lane == LANE_PARKED && !indexer_want(service->indexer, &plan.ask, true, now)) {
-        caller_fail(request, STATUS_BAD_QUERY,
-                    NEWLINE_REFUSAL ", and this backup has no index that can answer", now);
-    } else {
+    } else if (lane != LANE_PARKED || awaits_index(service, request, now)) {
         topics_join(service->topics, request, &plan.ask, lane, again);
         return request->state == REQUEST_QUEUED;
     }

@@ -36,7 +36,6 @@ BAD_QUERIES = [
     b"c:seed:j:pretty-print-on",
     b"c:seed:b:1:j:response-markers-off",
     b"c:\nj:pretty-print-on",
-    b"c:seed:b:1:p:/\nj:pretty-print-on",
     b"c:seed\0",
     b"c::b:1",
     b"c:seed:b:0",
@@ -156,10 +155,11 @@ def test_bad_queries_are_refused_and_reach_no_child(service, peer):
     assert service.figures()["burp_queries"] == before
 
 
-def test_command_inside_a_path_is_only_a_name(client):
-    reply = client.query("c:seed:b:1:p:/x:j:pretty-print-on")
+@pytest.mark.parametrize("path", ["/x:j:pretty-print-on", "/\nj:pretty-print-on"])
+def test_command_inside_a_path_is_only_a_name(client, path):
+    reply = client.query(f"c:client0002:b:1:p:{path}")
     browse = reply.json()["clients"][0]["backups"][0]["browse"]
-    assert browse == {"directory": "/x:j:pretty-print-on", "entries": []}
+    assert browse == {"directory": path, "entries": []}
 
 
 def test_caller_that_leaves_in_the_middle_of_a_reply_leaves_nothing_held(service, peer):

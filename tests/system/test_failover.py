@@ -152,7 +152,8 @@ def test_large_reply_starts_again_and_is_exact_when_its_carrier_is_killed(
         before = received()
         return len(client.query("c:seed").data) <= received() - before
 
-    wait_for("the first broker to be used", uses_first_broker)
+    # Twice, since the bytes of the handshake alone can pass for one reply.
+    wait_for("the first broker to be used", lambda: uses_first_broker() and uses_first_broker())
     sent_before, received_before = byte_counts(broker, "bytes_sent"), received()
     # The library gives credit only within a call, so the reply stalls after its first chunks.
     client.submit(LARGE)

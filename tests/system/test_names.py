@@ -38,7 +38,7 @@ def test_each_directory_lists_its_own_contents_even_if_it_ends_in_white_space(br
 def test_directory_with_a_newline_never_lists_anothers_contents(client, browse, awkward, name):
     for ending in ("/", "\n"):
         reply = browse(name + ending)
-        assert reply.status == "bad_query" or names_in(reply) == [awkward[name]]
+        assert names_in(reply) == [awkward[name]]
     assert client.set(max_age=0).query("c:seed").json()["clients"][0]["name"] == "seed"
 
 

@@ -152,12 +152,8 @@ def test_directory_lists_what_it_holds_whatever_its_name(client, burp, awkward):
     entries = client.directory("awkward", 1, str(top))
     assert {entry.name: entry.is_directory for entry in entries} == dict.fromkeys(awkward, True)
     for name, file in awkward.items():
-        if "\n" in name:
-            with pytest.raises(burpmq.BadQuery):
-                client.directory("awkward", 1, f"{top}/{name}")
-        else:
-            [entry] = client.directory("awkward", 1, f"{top}/{name}")
-            assert (entry.name, entry.size, entry.uid) == (file, 1, os.getuid())
+        [entry] = client.directory("awkward", 1, f"{top}/{name}")
+        assert (entry.name, entry.size, entry.uid) == (file, 1, os.getuid())
 
 
 def test_top_directory_holds_the_root_or_the_drives(client):

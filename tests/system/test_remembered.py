@@ -2,12 +2,14 @@
 
 import os
 import random
+import signal
 import time
 
 import pytest
 from lab.burp import BURP, Lab, Monitor
 from lab.host import wait_for
 from lab.stack import Stack
+from lab.wire import Peer
 
 # Among them, names that sort on either side of "/", and all that JSON escapes.
 PIECES = ["a", "b", "a.b", "a-", "a0", "a b", " ", "!", ".x", ":", '"', "\\", "\t", "\x01", "\x1f"]
@@ -191,3 +193,22 @@ def test_backup_over_the_limit_is_browsed_through_burp_and_said_so_once(lab, sta
     assert (figures["burp_queries"] - before, figures["indexes_built"]) == (1, 0)
     client.batch(f"c:client000{c}:b:{n}:l:backup" for c in range(2) for n in range(1, 6))
     assert 0 < broker.figures()["memory_bytes"] <= 100 * 1024
+
+    # Raising the limit gives the backup another chance.
+    broker.configure(max_index_files=1000)
+    broker.signal(signal.SIGHUP)
+    wait_for("the index", lambda: client.query("c:small:b:1:p:/a\nb").status == "ok")
+
+
+def test_listings_from_the_index_count_against_max_held(lab, stack):
+    lab.huge("wide", 1, 6000)  # 1.3 MB a listing
+    broker = stack.broker(
+        pool=2, max_held="2M", max_unread="256K", burpbin=BURP, bconfcli=lab.monitor_conf
+    )
+    client, query = stack.client(broker.admin), "c:wide:b:1:p:/srv/d00000"
+    client.query("c:wide:b:1:p:/a\nb").json()
+    with Peer(broker.admin) as stalled:
+        stalled.greet().ask("query", id=1, query=query.encode())
+        reply = client.query(query)
+        assert (reply.status, "max_held" in reply.message) == ("busy", True)
+    wait_for("the room to be free", lambda: client.query(query).status == "ok")

@@ -6,6 +6,7 @@ Burp-UI's own code still turns replies into what it shows.
 from __future__ import annotations
 
 import functools
+import time
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Callable, TypeVar, cast
 
@@ -29,6 +30,11 @@ def in_one_view(method: Method) -> Method:
             return method(self, *args, **kwargs)
 
     return cast(Method, wrapper)
+
+
+def _attempt(client: str, backup: Row) -> object:
+    """A backup that could not tell its client's OS is tried again every ten minutes."""
+    return key_of(client, backup), time.monotonic() // 600
 
 
 def _has_stats(backup: Row) -> bool:
@@ -60,7 +66,7 @@ class Pages(Burp2):  # type: ignore[misc]
         self._local_time = local_time
         self._stats = StatsMemory()
         self._systems: dict[str, str] = {}
-        self._unbrowsable: dict[str, object] = {}  # the backup that could not tell a client's OS
+        self._unbrowsable: dict[str, object] = {}  # see _attempt
 
     def _backups(self, client: str) -> list[Row]:
         """Newest first. A name with a colon would make another query."""
@@ -106,7 +112,7 @@ class Pages(Burp2):  # type: ignore[misc]
             return None
         backup = self._get_last_backup(client, working=False)
         return (
-            backup if backup and key_of(client, backup) != self._unbrowsable.get(client) else None
+            backup if backup and _attempt(client, backup) != self._unbrowsable.get(client) else None
         )
 
     def _prefetch_systems(self, clients: Iterable[str]) -> None:
@@ -130,7 +136,7 @@ class Pages(Burp2):  # type: ignore[misc]
             if top:
                 self._systems[name] = "Unix/Linux" if top[0]["name"] == "/" else "Windows"
             elif "finishing" not in backup["flags"]:
-                self._unbrowsable[name] = key_of(name, backup)
+                self._unbrowsable[name] = _attempt(name, backup)
         return self._labelled_system(name) or self._systems.get(name, "Unknown")
 
     def _get_last_backup(self, name: str, working: bool = True) -> Row | None:
@@ -233,6 +239,13 @@ class Pages(Burp2):  # type: ignore[misc]
                 for name, row in last
             ]
         )
+
+    def is_backup_deletable(
+        self, name: str | None = None, backup: int | None = None, agent: object = None
+    ) -> Any:
+        """Afresh, since a deletion rests on it."""
+        reply = name and backup and self.status(f"c:{name}:b:{backup}", cache=False)
+        return bool(reply) and self._do_is_backup_deletable(reply)
 
     def is_backup_running(self, name: str | None = None, agent: object = None) -> Any:
         """`burp2` answers no in an outage."""
