@@ -32,7 +32,8 @@ static bool on_tick(void *arg, nanos_t now)
 static bool check_settings(void *arg, const settings_t *settings, problem_t *problem)
 {
     program_t *program = arg;
-    return settings->global.pool > 0 || FAIL(problem, "%s: a worker needs a pool above 0", program->daemon.path);
+    return settings->global.pool > 0 ||
+           FAIL(problem, "%s: a worker needs a pool above 0", program->daemon.path);
 }
 
 static void on_signal(void *arg, int number, nanos_t now)

@@ -30,14 +30,6 @@ static void print_table(const row_t *rows, size_t count)
     grid_print(&grid);
 }
 
-static void print_figure(const char *name, int64_t value)
-{
-    if (value < 0)
-        printf(",\"%s\":null", name);
-    else
-        printf(",\"%s\":%" PRId64, name, value);
-}
-
 static void print_json(bytes_t client, const row_t *rows, size_t count)
 {
     fputs("{\"client\":", stdout);
@@ -47,10 +39,10 @@ static void print_json(bytes_t client, const row_t *rows, size_t count)
         const json_t *flags = json_get(rows[i].backup, "flags");
         backup_stats_t stats = backup_stats(answer_backup(&rows[i].stats));
         printf("%s{\"number\":%" PRId64, i ? "," : "", json_integer(rows[i].backup, "number"));
-        print_figure("timestamp", json_integer(rows[i].backup, "timestamp"));
-        print_figure("files", stats.files);
-        print_figure("bytes", stats.bytes);
-        print_figure("seconds", stats.seconds);
+        output_figure("timestamp", json_integer(rows[i].backup, "timestamp"));
+        output_figure("files", stats.files);
+        output_figure("bytes", stats.bytes);
+        output_figure("seconds", stats.seconds);
         fputs(",\"flags\":", stdout);
         output_json(json_first(flags) ? flags->span : bytes_of("[]"));
         putchar('}');

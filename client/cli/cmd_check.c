@@ -14,10 +14,10 @@ static const struct {
     const char *word;
     int code;
 } verdicts[] = {
-    [LEVEL_OK] = {"OK", 0},
-    [LEVEL_WARNING] = {"WARNING", 1},
-    [LEVEL_CRITICAL] = {"CRITICAL", 2},
-    [LEVEL_UNKNOWN] = {"UNKNOWN", 3},
+    [CONCERN_OK] = {"OK", 0},
+    [CONCERN_WARNING] = {"WARNING", 1},
+    [CONCERN_CRITICAL] = {"CRITICAL", 2},
+    [CONCERN_UNKNOWN] = {"UNKNOWN", 3},
 };
 
 typedef struct {
@@ -47,10 +47,10 @@ static void print_text(const char *text)
 
 static exit_code_t give_up(const char *reason)
 {
-    printf("BURPMQ %s - ", verdicts[LEVEL_UNKNOWN].word);
+    printf("BURPMQ %s - ", verdicts[CONCERN_UNKNOWN].word);
     print_text(reason);
     putchar('\n');
-    return (exit_code_t)verdicts[LEVEL_UNKNOWN].code;
+    return (exit_code_t)verdicts[CONCERN_UNKNOWN].code;
 }
 
 /* Takes `text`. */
@@ -75,10 +75,11 @@ static void count_server(tally_t *tally, const health_server_t *server, const he
 {
     if (server->failure.status != BURPMQ_OK) {
         tally->unreachable++;
-        add_finding(tally, server->failure.status == BURPMQ_DENIED ? LEVEL_UNKNOWN : LEVEL_CRITICAL,
+        add_finding(tally,
+                    server->failure.status == BURPMQ_DENIED ? CONCERN_UNKNOWN : CONCERN_CRITICAL,
                     must_format("%s unreachable (%s)", server->name, server->failure.problem.text));
     } else if (!server->count && !rules->client && !rules->exclude) {
-        add_finding(tally, LEVEL_UNKNOWN,
+        add_finding(tally, CONCERN_UNKNOWN,
                     must_format("%s shows no clients (run burpmq doctor)", server->name));
     }
 }
@@ -89,8 +90,8 @@ static void count_client(tally_t *tally, const char *server, const health_client
     tally->last = client;
     tally->clients++;
     tally->in_state[client->state]++;
-    tally->troubled += client->level != LEVEL_OK;
-    if (client->level != LEVEL_OK || rules->client)
+    tally->troubled += client->level != CONCERN_OK;
+    if (client->level != CONCERN_OK || rules->client)
         add_finding(tally, client->level, describe(server, client));
 }
 
@@ -98,7 +99,7 @@ static void count_client(tally_t *tally, const char *server, const health_client
 static void print_findings(const tally_t *tally)
 {
     size_t named = 0;
-    for (int level = LEVEL_CRITICAL; level >= LEVEL_OK; level--)
+    for (int level = CONCERN_CRITICAL; level >= CONCERN_OK; level--)
         for (size_t i = 0; i < tally->finding_count && named < NAMED_MAX; i++)
             if ((int)tally->findings[i].level == level) {
                 fputs(named++ ? "; " : "", stdout);
@@ -142,7 +143,7 @@ static exit_code_t report(const health_t *health, const health_rules_t *rules)
         for (size_t i = 0; i < server->count; i++)
             count_client(&tally, server->name, &server->clients[i], rules);
     if (!tally.clients && !tally.finding_count)
-        add_finding(&tally, LEVEL_UNKNOWN,
+        add_finding(&tally, CONCERN_UNKNOWN,
                     rules->client ? must_format("found no client named \"%s\"", rules->client)
                                   : must_format("--exclude leaves no client"));
     print_line(&tally, rules);

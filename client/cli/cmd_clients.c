@@ -47,14 +47,6 @@ static void print_table(const health_t *health, health_level_t least)
     grid_print(&grid);
 }
 
-static void print_figure(const char *name, int64_t figure)
-{
-    if (figure < 0)
-        printf(",\"%s\":null", name);
-    else
-        printf(",\"%s\":%" PRId64, name, figure);
-}
-
 static void print_client(const health_client_t *client)
 {
     fputs("{\"name\":", stdout);
@@ -72,9 +64,9 @@ static void print_client(const health_client_t *client)
     }
     printf(",\"last_backup\":{\"number\":%" PRId64 ",\"timestamp\":%" PRId64, client->number,
            client->timestamp);
-    print_figure("files", client->stats.files);
-    print_figure("bytes", client->stats.bytes);
-    print_figure("warnings", client->stats.warnings);
+    output_figure("files", client->stats.files);
+    output_figure("bytes", client->stats.bytes);
+    output_figure("warnings", client->stats.warnings);
     fputs("}}", stdout);
 }
 
@@ -118,7 +110,7 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
         return CODE_BAD_USAGE;
     }
     health_t health;
-    health_level_t least = options->value[OPTION_PROBLEMS] ? LEVEL_WARNING : LEVEL_OK;
+    health_level_t least = options->value[OPTION_PROBLEMS] ? CONCERN_WARNING : CONCERN_OK;
     exit_code_t worst = CODE_DONE;
     if (!health_survey(&health, &rules, mq))
         worst = output_failure(options, &health.failure);

@@ -16,7 +16,7 @@ typedef enum {
 } health_state_t;
 
 /* How much attention is needed, from least to most. A running backup excuses nothing. */
-typedef enum { LEVEL_OK, LEVEL_WARNING, LEVEL_UNKNOWN, LEVEL_CRITICAL } health_level_t;
+typedef enum { CONCERN_OK, CONCERN_WARNING, CONCERN_UNKNOWN, CONCERN_CRITICAL } health_level_t;
 
 typedef struct {
     int64_t warn, crit;  /* the age of the last good backup, in seconds */

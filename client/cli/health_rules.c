@@ -147,12 +147,12 @@ void health_judge(health_client_t *client, const health_rules_t *rules, int64_t 
     client->in_future = age < -CLOCK_SLACK;
     client->state = state_of(client, age > rules->warn);
     if (!client->number || age > rules->crit)
-        client->level = LEVEL_CRITICAL;
+        client->level = CONCERN_CRITICAL;
     else if (client->state == HEALTH_FAILED || client->stats.files == 0 || client->in_future ||
              age > rules->warn)
-        client->level = LEVEL_WARNING;
+        client->level = CONCERN_WARNING;
     else
-        client->level = client->unread ? LEVEL_UNKNOWN : LEVEL_OK;
+        client->level = client->unread ? CONCERN_UNKNOWN : CONCERN_OK;
     free(client->cause);
     client->cause = cause_of(client, rules, age);
 }
@@ -169,10 +169,10 @@ const char *health_state_name(health_state_t state)
 const char *health_level_name(health_level_t level)
 {
     static const char *const names[] = {
-        [LEVEL_OK] = "ok",
-        [LEVEL_WARNING] = "warning",
-        [LEVEL_UNKNOWN] = "unknown",
-        [LEVEL_CRITICAL] = "critical",
+        [CONCERN_OK] = "ok",
+        [CONCERN_WARNING] = "warning",
+        [CONCERN_UNKNOWN] = "unknown",
+        [CONCERN_CRITICAL] = "critical",
     };
     return names[level];
 }

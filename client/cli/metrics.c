@@ -136,7 +136,7 @@ static void sample_choice(family_t family, const char *server, const health_clie
 }
 
 static const int nagios_codes[] = {
-    [LEVEL_OK] = 0, [LEVEL_WARNING] = 1, [LEVEL_CRITICAL] = 2, [LEVEL_UNKNOWN] = 3};
+    [CONCERN_OK] = 0, [CONCERN_WARNING] = 1, [CONCERN_CRITICAL] = 2, [CONCERN_UNKNOWN] = 3};
 
 /* X(name, its value for `client`, description). Those in burp_ are svalouch/burp_exporter's. */
 #define CLIENT_GAUGES(X)                                                                    \

@@ -1,5 +1,6 @@
 #include "client/cli/output.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 
 #include "base/alloc.h"
@@ -48,6 +49,14 @@ void output_error_members(burpmq_status_t status, const char *message)
 {
     printf("\"error\":\"%s\",\"message\":", burpmq_status_name(status));
     output_string(bytes_of(message));
+}
+
+void output_figure(const char *key, int64_t figure)
+{
+    if (figure < 0)
+        printf(",\"%s\":null", key);
+    else
+        printf(",\"%s\":%" PRId64, key, figure);
 }
 
 void output_string(bytes_t bytes)

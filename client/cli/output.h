@@ -29,6 +29,9 @@ MUST_CHECK exit_code_t output_failure(const options_t *options, const failure_t 
 /* The members "error":"STATUS","message":"..." */
 void output_error_members(burpmq_status_t status, const char *message);
 
+/* A further member of a JSON object. A figure below 0 is unknown, and written as null. */
+void output_figure(const char *key, int64_t figure);
+
 /* A JSON string. */
 void output_string(bytes_t bytes);
 

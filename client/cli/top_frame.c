@@ -247,14 +247,6 @@ char *top_frame(const top_watch_t *watch, const top_size_t *size, nanos_t now)
     return text;
 }
 
-static void print_figure(const char *key, int64_t figure)
-{
-    if (figure < 0)
-        printf(",\"%s\":null", key);
-    else
-        printf(",\"%s\":%" PRId64, key, figure);
-}
-
 static void print_action(const top_action_t *action)
 {
     fputs("{\"client\":", stdout);
@@ -263,12 +255,12 @@ static void print_action(const top_action_t *action)
     output_string(bytes_of(action->name));
     fputs(",\"phase\":", stdout);
     output_string(bytes_of(action->phase));
-    print_figure("backup", action->backup);
-    print_figure("bytes", action->bytes);
-    print_figure("bytes_estimated", action->bytes_estimated);
-    print_figure("percent", action->percent);
-    print_figure("bytes_per_second", action->bytes_per_second);
-    print_figure("elapsed_seconds", action->elapsed_seconds);
+    output_figure("backup", action->backup);
+    output_figure("bytes", action->bytes);
+    output_figure("bytes_estimated", action->bytes_estimated);
+    output_figure("percent", action->percent);
+    output_figure("bytes_per_second", action->bytes_per_second);
+    output_figure("elapsed_seconds", action->elapsed_seconds);
     putchar('}');
 }
 
@@ -277,9 +269,9 @@ static void print_server(const top_server_t *server)
     const failure_t *failure = &server->clients.answer.failure;
     fputs("{\"name\":", stdout);
     output_string(bytes_of(server->name));
-    print_figure("workers", server->workers);
-    print_figure("queued", server->queued);
-    print_figure("latency_microseconds", server->latency_microseconds);
+    output_figure("workers", server->workers);
+    output_figure("queued", server->queued);
+    output_figure("latency_microseconds", server->latency_microseconds);
     if (failure->status != BURPMQ_OK) {
         putchar(',');
         output_error_members(failure->status, failure->problem.text);

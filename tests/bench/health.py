@@ -15,10 +15,9 @@ from lab.host import BUILD, free_port, wait_for
 from lab.stack import Broker
 
 from bench.figure import Figure
-from bench.tools import scratch_stack, timed
+from bench.tools import SHIM, scratch_stack, timed
 
 CLIENTS, ROUNDS, SCRAPE_SECONDS = 1000, 3, 4
-SHIM = ["env", f"LD_PRELOAD={BUILD}/lib/libshim.so", "sh", "-c", 'exec "$@" 2>/dev/null', "-"]
 
 
 def check(broker: Broker) -> None:

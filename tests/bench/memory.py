@@ -8,7 +8,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lab.burp import BURP, Lab, Monitor
 from lab.host import wait_for
@@ -21,7 +21,7 @@ from bench.tools import Load, load, megabytes, scratch_stack, timed
 BUDGET_MB = 8
 
 
-def new_broker(stack: Stack, lab: Lab, **settings: object) -> Broker:
+def new_broker(stack: Stack, lab: Lab, **settings: Any) -> Broker:
     return stack.broker(pool=4, burpbin=BURP, bconfcli=lab.monitor_conf, **settings).wait_ready()
 
 
@@ -35,7 +35,7 @@ def build_index(broker: Broker, name: str) -> tuple[float, int]:
 
 def index_under_watch(broker: Broker, name: str, small: list[str]) -> tuple[float, int, float]:
     """As build_index, and the 99th percentile of small queries meanwhile, one each 10 ms."""
-    times = []
+    times: list[float] = []
     with ThreadPoolExecutor() as threads, Client(broker.admin, max_age=0) as client:
         client.versions()
         building = threads.submit(build_index, broker, name)

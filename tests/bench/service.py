@@ -10,7 +10,7 @@ from lab.burp import BURP, Lab, Monitor
 from lab.host import BUILD, free_port
 
 from bench.figure import Figure
-from bench.tools import load, megabytes, scratch_stack, timed
+from bench.tools import SHIM, load, megabytes, scratch_stack, timed
 
 DEPTH, PIPELINED, ROUNDS = 256, 100_000, 5
 
@@ -28,15 +28,7 @@ def measure() -> Iterator[Figure]:
         ]
         lists = [f"c:{name}" for name in clients]
         broker = stack.broker(pool=4, burpbin=BURP, bconfcli=lab.monitor_conf)
-        shim = [
-            "env",
-            f"LD_PRELOAD={BUILD}/lib/libshim.so",
-            "sh",
-            "-c",
-            'exec "$@" 2>/dev/null',
-            "-",
-        ]
-        with Monitor(lab.monitor_conf) as bare, Monitor(lab.monitor_conf, shim) as unstalled:
+        with Monitor(lab.monitor_conf) as bare, Monitor(lab.monitor_conf, SHIM) as unstalled:
             broker.wait_ready()
             floor = statistics.median(timed(unstalled.ask, query) for query in lists * 10)
             list_time = statistics.median(timed(bare.ask, "c:") for _ in range(50))

@@ -15,6 +15,9 @@ from pathlib import Path
 from lab.host import BUILD
 from lab.stack import Stack
 
+# The prefix that gives a bare child the shim.
+SHIM = ["env", f"LD_PRELOAD={BUILD}/lib/libshim.so", "sh", "-c", 'exec "$@" 2>/dev/null', "-"]
+
 
 @contextlib.contextmanager
 def scratch_stack() -> Iterator[Stack]:
