@@ -27,13 +27,17 @@ static void add_client(grid_t *grid, const char *server, const health_client_t *
 static void print_table(const health_t *health, health_level_t least)
 {
     grid_t *grid = grid_new("SERVER,CLIENT,STATE,>BACKUP,LAST GOOD,>AGE,LABELS,NOTE");
+    bool all_well = true;
     for (size_t i = 0; i < health->count; i++) {
         const health_server_t *server = &health->servers[i];
-        for (size_t k = 0; k < server->count; k++)
+        for (size_t k = 0; k < server->count; k++) {
+            all_well &= server->clients[k].level < least;
             if (server->clients[k].level >= least)
                 add_client(grid, server->name, &server->clients[k]);
+        }
         if (server->count)
             continue;
+        all_well = false;
         const failure_t *failure = &server->failure;
         problem_t text = {"no clients"};
         if (failure->status != BURPMQ_OK)
@@ -45,6 +49,8 @@ static void print_table(const health_t *health, health_level_t least)
         grid_add_rest(grid, text.text);
     }
     grid_print(&grid);
+    if (all_well)
+        puts("No client needs attention.");
 }
 
 static void print_client(const health_client_t *client)

@@ -196,14 +196,16 @@ static void check_answers(doctor_t *doctor, burpmq_t *mq)
     JSON_FOREACH(client, json_get(answer.json, "clients"))
         count++;
     const char *own = json_text(answer_client(&answer), "name");
+    /* One that has backups may really be the server's only client. */
+    bool backs_up = json_first(json_get(answer_client(&answer), "backups")) != NULL;
     if (!answered)
         doctor_say(doctor, VERDICT_PROBLEM, "clients", "%s", answer.failure.problem.text);
     else if (count > 1)
         doctor_say(doctor, VERDICT_OK, "clients", "the monitor sees %zu", count);
     else
-        doctor_say(doctor, VERDICT_PROBLEM, "clients",
-                   "the monitor sees only itself. Add restore_client = %s to burp-server.conf "
-                   "(or super_client, its newer name), and reload burp",
+        doctor_say(doctor, backs_up ? VERDICT_WARNING : VERDICT_PROBLEM, "clients",
+                   "the monitor sees only itself. If burp has other clients, add restore_client = "
+                   "%s to burp-server.conf (or super_client, its newer name), and reload burp",
                    count ? own : "CNAME");
     answer_clear(&answer);
 }

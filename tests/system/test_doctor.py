@@ -283,3 +283,13 @@ def test_a_key_that_root_adds_for_another_user_works_for_both_them_and_the_broke
         assert (creds.owner(), creds.stat().st_mode & 0o777) == ("daemon", 0o600)
         assert {file.owner() for file in broker.state_dir.iterdir()} == {"nobody"}
         assert Report(broker).problems == {}
+
+
+def test_only_client_of_a_server_gets_a_warning_and_needs_no_attention(stack):
+    with Lab() as lab:
+        (lab.data / "monitor/file").write_text("x")
+        lab.backup("monitor")
+        broker = stack.broker(pool=1, burpbin=BURP, bconfcli=lab.monitor_conf).wait_ready()
+        report = Report(broker)
+        assert (report.problems, "restore_client" in report.warnings["clients"]) == ({}, True)
+        assert "No client needs attention" in broker.cli("clients", "--problems").stdout
