@@ -38,29 +38,24 @@ def busy(tmp_path_factory):
         (lab.data / "web").mkdir()
         (lab.data / "old").rename(lab.data / "web/moved")
         fill(lab, "db")
-        restore = ("web", "-a", "r", "-b", "1", "-f", "-d", str(directory / "restored"))
-        running = dict.fromkeys([restore, ("web", "-a", "b"), ("db", "-a", "b")])
-
-        def all_progress():
-            """A client that burp turns away, as it may just after a backup, is started again."""
-            for command, process in running.items():
-                if not process or process.poll() is not None:
-                    process = subprocess.Popen(
-                        lab.client_command(*command), stdin=subprocess.DEVNULL
-                    )
-                    running[command] = exits.enter_context(process)
-                    exits.callback(process.kill)
-            found = actions(broker)
-            print(found)
-            return [bool(action["bytes"]) for action in found] == [True] * 3
-
+        # burp counts no bytes for a restore that starts while a backup holds the client's lock.
+        broker.wait_ready()
+        wait_for("web's first backup to end", lambda: not actions(broker))
+        for command in (
+            ("web", "-a", "r", "-b", "1", "-d", str(directory / "restored")),
+            ("web", "-a", "b"),
+            ("db", "-a", "b"),
+        ):
+            quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
+            process = exits.enter_context(subprocess.Popen(lab.client_command(*command), **quiet))
+            exits.callback(process.kill)
+            wait_for("the restore to progress", lambda: any(a["bytes"] for a in actions(broker)))
         with Lab() as stopped:
             stopped.stop()
             key = broker.add_key("lyon", "worker", ["lyon"])
             stack.worker(key, pool=1, server="lyon", burpbin=BURP, bconfcli=stopped.monitor_conf)
             wait_for("lyon to fail", lambda: broker.figures("lyon").get("problem"))
-            broker.wait_ready()
-            wait_for("progress", all_progress)
+            wait_for("progress", lambda: [bool(a["bytes"]) for a in actions(broker)] == [True] * 3)
             yield broker
 
 
