@@ -27,7 +27,12 @@ def busy(tmp_path_factory):
     """A broker. On paris, web restores and backs up at once, and db backs up. lyon is down."""
     directory = tmp_path_factory.mktemp("top")
     # A ratelimit, in Mb/s, slows the side that sends. At 1, these actions outlast the tests.
-    with Lab(ratelimit=1) as lab, Stack(directory) as stack, contextlib.ExitStack() as exits:
+    # burp ignores it in a connection's first second, and then stalls to make up: so skip that.
+    pause = directory / "pause"
+    pause.write_text("#!/bin/sh\nexec sleep 1\n")
+    pause.chmod(0o755)
+    lab = Lab(ratelimit=1, server_script_pre=pause)
+    with lab, Stack(directory) as stack, contextlib.ExitStack() as exits:
         web = lab.add_client("web")
         lab.add_client("db", ratelimit=1)
         broker = stack.broker(pool=1, server="paris", burpbin=BURP, bconfcli=lab.monitor_conf)
@@ -38,7 +43,7 @@ def busy(tmp_path_factory):
         (lab.data / "web").mkdir()
         (lab.data / "old").rename(lab.data / "web/moved")
         fill(lab, "db")
-        # burp counts no bytes for a restore that starts while a backup holds the client's lock.
+        # The restore goes first, so that it doesn't find the client locked by a backup.
         broker.wait_ready()
         wait_for("web's first backup to end", lambda: not actions(broker))
         for command in (
