@@ -27,6 +27,7 @@ CLIENT_ROUTES = [
     "misc/counters/{}",
     "misc/history/{}",
 ]
+MASK = "\N{REPLACEMENT CHARACTER}"
 UNSTEADY = {"color", "textColor", "speed", "timeleft"}  # random, or worked out from the clock
 
 
@@ -58,6 +59,8 @@ def site(tmp_path_factory):
     with Lab() as lab, Stack(place) as stack, contextlib.ExitStack() as exits:
         lab.fleet(1, 7)
         lab.windows("windows")
+        latin = ["/twin\udce8/a", "/twin\udce9/b", "/\udce9/d/\udce8/deep"]
+        lab.invent("latin", [(path, False) for path in latin])
         for name in ("labelled", "doomed", "reborn"):
             lab.clone("seed", name, 3)
         with (lab.dir / "clients/labelled").open("a") as conf:
@@ -306,10 +309,20 @@ def test_a_client_with_a_colon_is_listed_and_spoils_no_page(remote):
     assert len(remote.api("misc/history")) == len(listed)
 
 
-def test_a_name_that_is_not_utf8_is_listed(remote, burp, awkward):
+def test_a_name_that_is_not_utf8_is_listed_and_opens(remote, burp, awkward):
     entries = remote.api("client/browse/awkward/1", root=burp.data / "awkward")
     assert len(entries) == len(awkward)
-    assert "caf\N{REPLACEMENT CHARACTER}" in [entry["title"] for entry in entries]
+    (folder,) = (entry for entry in entries if entry["title"] == f"caf{MASK}")
+    (file,) = remote.api("client/browse/awkward/1", root=folder["key"])
+    assert file["title"] == awkward["caf\udce9"].replace("\udce9", MASK)
+
+
+def test_names_that_look_alike_never_open_as_one_another(site):
+    assert [
+        e["title"] for e in site.zmq.api("client/browse/latin/1", root=f"/{MASK}/d/{MASK}")
+    ] == ["deep"]
+    response = site.zmq.get("/api/client/browse/latin/1", root=f"/twin{MASK}")
+    assert (response.status, "Several names read" in response.text) == (500, True)
 
 
 def test_a_bad_setting_stops_burp_ui_and_is_named(service, tmp_path):

@@ -17,6 +17,7 @@ from burpmq._session import Call
 OWN_AGE = 1.0  # a reply is reused here for no longer, whatever max_age is
 VERSIONS_AGE = 60.0
 PROBE_TIMEOUT = 5.0
+MASK = "\N{REPLACEMENT CHARACTER}"
 
 # The replies that the running call into the backend has seen, or their failures.
 _view: ContextVar[dict[str, Any] | None] = ContextVar("view", default=None)
@@ -25,6 +26,10 @@ _view: ContextVar[dict[str, Any] | None] = ContextVar("view", default=None)
 def _current_view() -> dict[str, Any]:
     """A web request is one view, however many calls it makes. Outside any, nothing is kept."""
     return next(view for view in (web.request_view(), _view.get(), {}) if view is not None)
+
+
+def _masked(name: str) -> str:
+    return name.encode(errors="surrogateescape").decode(errors="replace")
 
 
 class Recent(NamedTuple):
@@ -109,6 +114,23 @@ class Monitor:
         except Error as error:
             web.abort_if_forgiving(f"burpmq: {error}")
             raise self._failure(f"burpmq: {error}") from None
+
+    def unmask(self, client: str, backup: int, shown: str) -> str:
+        """The path that pages show as `shown`, with MASK for bytes that aren't UTF-8."""
+        if MASK not in shown:
+            return shown
+        parent, slash, name = shown.rpartition("/")
+        parent = self.unmask(client, backup, parent)
+        try:
+            entries = (
+                self._client.directory(client, backup, parent or slash) if MASK in name else []
+            )
+        except Error as error:
+            raise self._failure(f"burpmq: {error}") from None
+        found = [entry.name for entry in entries if _masked(entry.name) == name]
+        if len(found) > 1:
+            raise self._failure(f"Several names read {shown}. `burpmq ls` tells them apart")
+        return parent + slash + (found[0] if found else name)
 
     def outlast(self, client: str) -> None:
         """After the client's backups change, returns once no process would show the old ones."""

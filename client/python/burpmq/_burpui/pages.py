@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Callable, TypeVar, cast
 
-from burpmq._burpui.monitor import Monitor
+from burpmq._burpui.monitor import MASK, Monitor
 from burpmq._burpui.stats import Stats, StatsMemory, key_of
 from burpmq._errors import BurpError, Error, Timeout
 
@@ -239,6 +239,21 @@ class Pages(Burp2):  # type: ignore[misc]
                 for name, row in last
             ]
         )
+
+    def get_tree(
+        self,
+        name: str | None = None,
+        backup: int | None = None,
+        root: str | bytes | None = None,
+        level: int = -1,
+        agent: object = None,
+    ) -> Any:
+        """`burp2` finds nothing under a name that isn't UTF-8."""
+        shown = root.decode(errors="replace") if isinstance(root, bytes) else root or ""
+        if not name or not backup or MASK not in shown:
+            return super().get_tree(name, backup, root, level)
+        path = self.monitor.unmask(name, int(backup), shown)
+        return self._format_tree(self.status(f"c:{name}:b:{backup}:p:{path}\n"), shown, level)
 
     def is_backup_deletable(
         self, name: str | None = None, backup: int | None = None, agent: object = None
