@@ -2,16 +2,21 @@
 set(BURPMQ_UNIT_DIR lib/systemd/system CACHE STRING "Where systemd's units are installed")
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME programs)
 
-function(add_unit role unit_lines service_lines)
-  configure_file(${PROJECT_SOURCE_DIR}/conf/burpmq.service.in burpmq-${role}.service @ONLY)
+set(units ${PROJECT_SOURCE_DIR}/conf/units)
+file(READ ${units}/hardening.conf hardening)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${units}/hardening.conf)
+
+function(add_unit role template unit_lines service_lines)
+  configure_file(${units}/${template}.service.in burpmq-${role}.service @ONLY)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/burpmq-${role}.service DESTINATION ${BURPMQ_UNIT_DIR})
 endfunction()
 
 # A gateway takes bui-monitor's port, and the broker may run one. After= waits for the port.
 set(replaces "Conflicts=bui-monitor.service\nAfter=bui-monitor.service")
-add_unit(broker ${replaces} "StateDirectory=burpmq\nStateDirectoryMode=0700")
-add_unit(gateway ${replaces} "")
-add_unit(worker "" "")
+add_unit(broker daemon ${replaces} "StateDirectory=burpmq\nStateDirectoryMode=0700")
+add_unit(gateway daemon ${replaces} "")
+add_unit(worker daemon "" "")
+add_unit(exporter exporter "" "")
 
 install(FILES burpmq.sysusers DESTINATION lib/sysusers.d RENAME burpmq.conf)
 install(FILES burpmq.tmpfiles DESTINATION lib/tmpfiles.d RENAME burpmq.conf)

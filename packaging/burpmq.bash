@@ -20,7 +20,7 @@ _burpmq() {
     --owner | --user) choices=$(compgen -u) ;;
     --role) choices='client worker admin' ;;
     --log) choices='backup restore verify backup_stats restore_stats verify_stats' ;;
-    --server | --endpoint | --listen | --max-age | --timeout) ;;
+    --server | --endpoint | --listen | --max-age | --timeout | --warn | --crit | --exclude) ;;
     key) choices=$(printf '%s\n' "${names[@]}" | sed -n 's/^key //p') ;;
     *)
         if [[ $current == -* ]]; then

@@ -23,7 +23,8 @@ pytestmark = [
     pytest.mark.timeout(600),
 ]
 
-UNITS = ["burpmq-broker", "burpmq-worker", "burpmq-gateway"]
+DAEMONS = ["burpmq-broker", "burpmq-worker", "burpmq-gateway"]
+UNITS = [*DAEMONS, "burpmq-exporter"]
 INSTALL = "apt-get install -y --no-install-recommends -o Dpkg::Options::=--force-unsafe-io"
 # What a command mounts or leaves running ends with it.
 APART = ["unshare", "--mount", "--pid", "--fork", "--kill-child"]
@@ -84,7 +85,7 @@ def root():
 
 
 def test_installing_enables_no_unit_and_hides_no_configuration(root):
-    assert root.run(f"systemctl is-enabled {' '.join(UNITS)} || true").split() == ["disabled"] * 3
+    assert root.run(f"systemctl is-enabled {' '.join(UNITS)} || true").split() == ["disabled"] * 4
     assert list((root / "etc/burpmq").iterdir()) == []
     assert root.run("stat -c '%U %a' /var/lib/burpmq") == "burpmq 700\n"
 
@@ -95,10 +96,10 @@ def test_systemd_accepts_the_unit_and_finds_it_hardened(root, unit):
     path = f"/lib/systemd/system/{unit}.service"
     root.run(f"systemd-analyze security --offline=true --threshold=25 {path}")
     conflicts = "Conflicts=bui-monitor.service" in root.run(f"cat {path}")
-    assert conflicts == (unit != "burpmq-worker")
+    assert conflicts == (unit in ("burpmq-broker", "burpmq-gateway"))
 
 
-@pytest.mark.parametrize("program", ["burpmq", *UNITS])
+@pytest.mark.parametrize("program", ["burpmq", *DAEMONS])
 def test_the_program_has_the_packages_version_and_a_man_page(root, program):
     version = root.run("dpkg-query -W -f '${Version}' burpmq")
     assert root.run(f"{program} --version") == f"{program} {version}\n"
