@@ -3,7 +3,6 @@ project(burpmq VERSION 0.1.0 LANGUAGES C ASM)
 
 option(BURPMQ_WERROR "Treat warnings as errors" OFF)
 option(BURPMQ_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-
 option(BURPMQ_FUZZ "Build the fuzz targets, with clang's libFuzzer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -69,7 +68,8 @@ target_link_libraries(portable PUBLIC
 
 # What only the programs share.
 add_library(common STATIC
-  base/alloc.c base/json.c base/log.c base/loop.c base/process.c base/table.c base/text.c
+  base/alloc.c base/json.c base/listeners.c base/log.c base/loop.c base/process.c base/table.c
+  base/text.c
   conf/burp_conf.c conf/daemon.c conf/keyring.c conf/settings.c conf/state_dir.c)
 target_link_libraries(common PUBLIC portable PkgConfig::czmq PkgConfig::systemd PkgConfig::yajl)
 

@@ -3,12 +3,16 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+void out_of_memory(void)
+{
+    fputs("burpmq: out of memory\n", stderr);
+    abort();
+}
+
 void *must(void *pointer)
 {
-    if (!pointer) {
-        fputs("burpmq: out of memory\n", stderr);
-        abort();
-    }
+    if (!pointer)
+        out_of_memory();
     return pointer;
 }
 

@@ -7,6 +7,8 @@
 #include "base/bytes.h"
 #include "base/macros.h"
 
+_Noreturn void out_of_memory(void);
+
 /* Returns `pointer`, or ends the process if it is NULL. */
 __attribute__((returns_nonnull)) void *must(void *pointer);
 

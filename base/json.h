@@ -1,8 +1,7 @@
 /* A JSON tree, built with yajl. Unlike yajl's own, it takes strings that aren't UTF-8, as burp's
  * are, and knows where each object and array lies in the text.
  *
- * Every accessor takes NULL or a value of another type, so a path needs checking only at its end.
- */
+ * Every accessor takes NULL or a value of another type, so only a path's end needs checking. */
 #pragma once
 
 #include <stdint.h>

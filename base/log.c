@@ -15,6 +15,14 @@ void log_init(const char *program, bool verbose)
     last_level = verbose ? LEVEL_DEBUG : LEVEL_INFO;
 }
 
+log_level_t log_sparingly(nanos_t *warned_at, nanos_t now)
+{
+    if (now < *warned_at + SECONDS(10))
+        return LEVEL_DEBUG;
+    *warned_at = now;
+    return LEVEL_WARNING;
+}
+
 void log_at(log_level_t level, const char *format, ...)
 {
     static const char *const prefixes[] = {"error: ", "warning: ", "", "debug: "};

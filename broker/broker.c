@@ -10,7 +10,6 @@
 #include "conf/state_dir.h"
 
 #define KEY_CHECK_PERIOD MILLISECONDS(250)
-#define COMPLAINT_PERIOD SECONDS(10) /* strangers must not be able to fill the log */
 
 struct broker {
     const settings_t *settings;
@@ -18,7 +17,7 @@ struct broker {
     access_t *access;
     uint64_t generation; /* of the keys that peers were last held to */
     nanos_t keys_checked_at;
-    nanos_t complained_at;
+    nanos_t warned_at;
     door_t *door;
     peers_t *peers;
     servers_t servers;
@@ -27,21 +26,13 @@ struct broker {
     bool leaving;
 };
 
-static log_level_t complaint_level(broker_t *broker, nanos_t now)
-{
-    if (now < broker->complained_at + COMPLAINT_PERIOD)
-        return LEVEL_DEBUG;
-    broker->complained_at = now;
-    return LEVEL_WARNING;
-}
-
 static bool admits(void *arg, const curve_key_t *key, const char *address, nanos_t now)
 {
     broker_t *broker = arg;
     access_refresh(broker->access, now); /* a key works, or stops, the moment it is written */
     bool known = access_find(broker->access, key) != NULL;
     if (!known)
-        log_at(complaint_level(broker, now), "refused an unknown key from %s", address);
+        log_at(log_sparingly(&broker->warned_at, now), "refused an unknown key from %s", address);
     return known;
 }
 
@@ -104,7 +95,8 @@ static void greet(broker_t *broker, const sender_t *sender, const parcel_t *parc
     status_t status = check_hello(broker, grant, parcel, &problem);
     if (status != STATUS_OK) {
         if (status != STATUS_UNAVAILABLE)
-            log_at(complaint_level(broker, now), "turned away a connection: %s", problem.text);
+            log_at(log_sparingly(&broker->warned_at, now), "turned away a connection: %s",
+                   problem.text);
         door_dismiss(broker->door, sender, status, problem.text);
         return;
     }
@@ -323,7 +315,7 @@ broker_t *broker_new(loop_t *loop, const settings_t *settings, problem_t *proble
     static const door_handlers_t handlers = {admits, received, closed, settle};
     broker_t *broker = NEW(broker_t);
     broker->settings = settings;
-    broker->keys_checked_at = broker->complained_at = LONG_AGO;
+    broker->keys_checked_at = broker->warned_at = LONG_AGO;
     TAILQ_INIT(&broker->servers);
 
     state_dir_t *state = state_dir_open(settings, true, problem);

@@ -76,8 +76,7 @@ static bool write_settings(int fd, const settings_t *given, bool with_copies)
     return done;
 }
 
-/* Only for files that the program has accepted: what it says of bad ones must name the real ones.
- */
+/* Only for files that the program has accepted: a complaint must name the real file. */
 static bool hand_over(const ward_t *ward)
 {
     const settings_t *settings = ward->daemon->settings;

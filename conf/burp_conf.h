@@ -1,10 +1,19 @@
-/* burp's own configuration files. They are not INI: a # within a line is itself. */
+/* burp's own configuration files. They are not INI: a # within a line is itself, and a line
+ * `. PATTERN` includes other files. */
 #pragma once
 
 #include "base/bytes.h"
 #include "base/macros.h"
+#include "base/problem.h"
 
-enum { BURP_CONF_MAX = 1 << 20 };
+/* The last value of a setting in the file and those that it includes, or "". Free it. NULL if one
+ * of them can't be read. */
+MUST_CHECK char *burp_conf_get(const char *path, const char *name, problem_t *problem);
 
-/* The last value of a setting, or "". Free it. Files that `conf` includes are left to burp. */
-MUST_CHECK char *burp_setting(bytes_t conf, const char *name);
+typedef struct {
+    bytes_t name, value; /* of a setting */
+    bytes_t included;    /* a pattern for files */
+} burp_line_t;
+
+/* What the line lacks is empty. */
+burp_line_t burp_conf_parse_line(bytes_t line);

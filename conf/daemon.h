@@ -24,8 +24,7 @@ daemon_t daemon_start(const char *program, const char *summary, int argc, char *
 /* Tells whoever started it, systemd or a broker, that it serves. */
 void daemon_ready(const daemon_t *daemon);
 
-/* Reopens the log and rereads the file. If that is bad, says so, keeps the settings and is false.
- */
+/* Reopens the log and rereads the file. For a bad one it says why, changes nothing and is false. */
 bool daemon_reload(daemon_t *daemon, daemon_check_fn *check, void *arg);
 
 /* Reports the problem that ends the program, if it is not NULL, and returns the exit code. */

@@ -59,6 +59,12 @@ typedef struct {
     bool wants_gateway; /* the file has one of the settings that ask for it */
 } settings_t;
 
+/* A reply is held whole, so it must be within both limits. */
+static inline size_t settings_largest_reply(const settings_t *settings)
+{
+    return (size_t)MIN(settings->worker.max_reply, settings->worker.max_held);
+}
+
 /* The path of the file to use when none is named, for the caller to free, or NULL. */
 MUST_CHECK char *settings_find(void);
 

@@ -93,23 +93,30 @@ bool value_name(bytes_t text, problem_t *problem)
                 NAME_SIZE - 1, BYTES_ARGS(text));
 }
 
-static bool take_host(bytes_t *rest)
+static bool take_host(bytes_t *rest, char host[static ENDPOINT_SIZE])
 {
-    if (!bytes_skip(rest, "["))
-        return is_made_of(bytes_take_until(rest, ':'), LETTERS_AND_DIGITS "._-*");
-    return is_made_of(bytes_take_until(rest, ']'), LETTERS_AND_DIGITS ":.%") &&
-           bytes_skip(rest, "]");
+    bool in_brackets = bytes_skip(rest, "[");
+    bytes_t name = bytes_take_until(rest, in_brackets ? ']' : ':');
+    bytes_t spelled = bytes_are(name, "*") ? bytes_of("0.0.0.0") : name;
+    snprintf(host, ENDPOINT_SIZE, "%.*s", BYTES_ARGS(spelled));
+    return in_brackets ? is_made_of(name, LETTERS_AND_DIGITS ":.%") && bytes_skip(rest, "]")
+                       : is_made_of(name, LETTERS_AND_DIGITS "._-*");
+}
+
+bool value_address(bytes_t text, address_t *address, problem_t *problem)
+{
+    bytes_t rest = text;
+    return (text.size < ENDPOINT_SIZE && bytes_skip(&rest, "tcp://") &&
+            take_host(&rest, address->host) && bytes_skip(&rest, ":") &&
+            take_digits(&rest, &address->port) && rest.size == 0 && address->port > 0 &&
+            address->port <= UINT16_MAX) ||
+           FAIL(problem, "must read tcp://HOST:PORT or tcp://[IPV6]:PORT, not \"%.*s\"",
+                BYTES_ARGS(text));
 }
 
 bool value_endpoint(bytes_t text, problem_t *problem)
 {
-    bytes_t rest = text;
-    int64_t port;
-    return (text.size < ENDPOINT_SIZE && bytes_skip(&rest, "tcp://") && take_host(&rest) &&
-            bytes_skip(&rest, ":") && take_digits(&rest, &port) && rest.size == 0 && port > 0 &&
-            port <= UINT16_MAX) ||
-           FAIL(problem, "must read tcp://HOST:PORT or tcp://[IPV6]:PORT, not \"%.*s\"",
-                BYTES_ARGS(text));
+    return value_address(text, &(address_t){0}, problem);
 }
 
 bool value_list(const char *text, bool (*check)(bytes_t, problem_t *), problem_t *problem)

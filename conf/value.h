@@ -26,6 +26,14 @@ MUST_CHECK bool value_name(bytes_t text, problem_t *problem);
 /* tcp://HOST:PORT */
 MUST_CHECK bool value_endpoint(bytes_t text, problem_t *problem);
 
+typedef struct {
+    char host[ENDPOINT_SIZE]; /* without brackets, and with 0.0.0.0 for * */
+    int64_t port;
+} address_t;
+
+/* Takes apart what value_endpoint accepts. */
+MUST_CHECK bool value_address(bytes_t text, address_t *address, problem_t *problem);
+
 /* Checks each item of a comma-separated list. */
 MUST_CHECK bool value_list(const char *text, bool (*check)(bytes_t, problem_t *),
                            problem_t *problem);

@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/process.h"
+#include "conf/burp_conf.h"
 #include "worker/framing.h"
 #include "worker/shim.h"
 
@@ -93,6 +94,11 @@ static bool note_version(child_t *child, char version[static 32], bytes_t text, 
                 whose, version);
 }
 
+static void note_cname(child_t *child, bytes_t name)
+{
+    snprintf(child->versions.cname, sizeof child->versions.cname, "%.*s", BYTES_ARGS(name));
+}
+
 static void on_remark(child_t *child, bytes_t remark, nanos_t now)
 {
     bool usable = true;
@@ -106,6 +112,10 @@ static void on_remark(child_t *child, bytes_t remark, nanos_t now)
             child->greeted = true;
             tell(child, CHILD_GREETED, now);
         }
+    } else if (bytes_skip(&remark, "cname from cert: ") ||
+               bytes_skip(&remark, "cname from hostname: ") ||
+               bytes_skip(&remark, "cname mangled to: ")) {
+        note_cname(child, remark);
     } else if (!is_routine(remark)) {
         const char *earlier = strlen(child->complaint.text) < 400 ? child->complaint.text : "";
         problem_set(&child->complaint, "%s%s%.*s", earlier, *earlier ? "; " : "",
@@ -223,6 +233,10 @@ static bool run_monitor(child_t *child)
 {
     stop_process(child);
     child->complaint.text[0] = '\0';
+    /* burp says its name only where its configuration doesn't. */
+    char *cname = burp_conf_get(child->settings->burp.bconfcli, "cname", &(problem_t){0});
+    note_cname(child, bytes_of(cname));
+    free(cname);
     /* -v keeps the greeting and the errors coming where burp.conf has stdout = 0. */
     const char *argv[] = {
         child->settings->burp.burpbin, "-c", child->settings->burp.bconfcli, "-a", "m", "-v", NULL};

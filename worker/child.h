@@ -21,7 +21,8 @@ typedef void child_handler_fn(void *arg, child_event_t event, bytes_t part, nano
 
 typedef struct {
     char client[32];
-    char server[32]; /* "" if the greeting didn't say */
+    char server[32];          /* "" if the greeting didn't say */
+    char cname[NAME_MAX + 1]; /* the client that it logs in as; "" if that isn't known */
 } versions_t;
 
 /* `shim` is a descriptor of the shim's image, or -1. */

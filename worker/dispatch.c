@@ -189,10 +189,10 @@ static void on_body(service_t *service, seat_t *seat, bytes_t part, nanos_t now)
     size_t size = job->reply->size + part.size;
     status_t status = STATUS_TOO_LARGE;
     problem_t problem;
-    int64_t most = MIN(settings->worker.max_reply, settings->worker.max_held);
-    if (size > (size_t)most) {
-        problem_set(&problem, "the reply is over the worker's %s of %" PRId64 " bytes",
-                    most == settings->worker.max_reply ? "max_reply" : "max_held", most);
+    size_t most = settings_largest_reply(settings);
+    if (size > most) {
+        problem_set(&problem, "the reply is over the worker's %s of %zu bytes",
+                    most == (size_t)settings->worker.max_reply ? "max_reply" : "max_held", most);
     } else if (size > CHUNK_SIZE &&
                dispatch_bytes_held(service) + part.size > (size_t)settings->worker.max_held) {
         status = STATUS_BUSY;

@@ -1,5 +1,4 @@
-/* Reads burp's reply to `p:*` into a file index as it streams past, keeping only its first bytes.
- */
+/* Reads burp's reply to `p:*` into a file index as it streams past. Only its start is kept. */
 #pragma once
 
 #include "worker/file_index.h"

@@ -2,8 +2,7 @@
  *
  * A backup is indexed once a second directory of it is asked for: Burp-UI asks for the top of every
  * client's once, only to guess its OS. Its stats are read first, because the burp server builds the
- * whole of `p:*` in memory, and a huge backup must not be asked for that. One is built at a time.
- */
+ * whole of `p:*` in memory, which a huge backup would exhaust. One is built at a time. */
 #pragma once
 
 #include "conf/settings.h"

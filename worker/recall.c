@@ -73,8 +73,7 @@ static bool still_has(const backup_t *backup, const query_t *query, const part_t
 static blob_t *splice_part(const recall_t *recall, const kept_reply_t *client,
                            const backup_t *backup, const query_t *query, const part_t *part)
 {
-    size_t most =
-        (size_t)MIN(recall->settings->worker.max_reply, recall->settings->worker.max_held);
+    size_t most = settings_largest_reply(recall->settings);
     blob_t *reply =
         outline_begin_reply(client->outline, blob_bytes(client->reply), backup, query->kind);
     if (!reply ||

@@ -14,8 +14,7 @@ typedef struct recall recall_t;
 typedef struct {
     blob_t *reply; /* a reference for the receiver, or NULL */
     nanos_t asked_at;
-    query_t
-        ask; /* without a reply: the request's own query, or the `c:X` that would vouch for it */
+    query_t ask; /* without a reply: the request's own query, or the `c:X` to vouch for it */
 } plan_t;
 
 recall_t *recall_new(const settings_t *settings, memory_t *memory, indexer_t *indexer);

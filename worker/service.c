@@ -1,12 +1,9 @@
 #include "worker/service.h"
 
 #include <inttypes.h>
-#include <sodium.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
 #include "base/text.h"
-#include "conf/burp_conf.h"
 #include "worker/service_parts.h"
 
 lane_t service_lane(const service_t *service, const query_t *query)
@@ -28,23 +25,6 @@ void service_fail(service_t *service, request_t *request, status_t status, const
     caller_fail(request, status, text, now);
 }
 
-/* burp's replies don't say which client the children log in as. */
-static void write_cname(FILE *out, const char *bconfcli)
-{
-    size_t size;
-    char *conf = file_read(bconfcli, BURP_CONF_MAX, &size, &(problem_t){0});
-    if (!conf)
-        return;
-    char *cname = burp_setting((bytes_t){conf, size}, "cname");
-    if (*cname) {
-        fputs(",\"cname\":", out);
-        text_write_json(out, bytes_of(cname));
-    }
-    free(cname);
-    sodium_memzero(conf, size);
-    free(conf);
-}
-
 static plan_t plan_versions(const service_t *service, nanos_t now)
 {
     const versions_t *versions = pool_versions(service->pool);
@@ -54,7 +34,10 @@ static plan_t plan_versions(const service_t *service, nanos_t now)
     size_t size;
     FILE *out = must(open_memstream(&text, &size));
     fprintf(out, "{\"client\":\"%s\",\"server\":\"%s\"", versions->client, versions->server);
-    write_cname(out, service->settings->burp.bconfcli);
+    if (*versions->cname) {
+        fputs(",\"cname\":", out);
+        text_write_json(out, bytes_of(versions->cname));
+    }
     putc('}', out);
     fclose(out);
     plan_t plan = {.reply = blob_of(bytes_of(must(text))), .asked_at = now};

@@ -29,8 +29,7 @@ void topics_leave(topics_t *topics, request_t *request);
 /* Starts a job for the topic of a queued request, covering all who are in the queue for it. */
 job_t *topics_start_job(topics_t *topics, request_t *request, nanos_t limit, nanos_t now);
 
-/* Puts the requests that the job covers back in the queue. They still take its reply if it comes.
- */
+/* Queues again the requests that the job covers. They still take its reply if it comes. */
 void topics_uncover(topics_t *topics, job_t *job);
 
 /* As topics_uncover, and then the job no longer has a topic. */

@@ -34,9 +34,11 @@ static bool check_parts(const query_t *query, problem_t *problem)
            FAIL(problem, "burp has no patterns: a path starts with / or with a drive, such as C:");
 }
 
-static void expect(answer_t *answer, uint64_t id)
+uint64_t must_be_submitted(uint64_t id)
 {
-    must(id ? answer : NULL); /* 0 means no memory */
+    if (!id)
+        out_of_memory();
+    return id;
 }
 
 void answer_ask(answer_t *answer, burpmq_t *mq, const query_t *query)
@@ -45,7 +47,7 @@ void answer_ask(answer_t *answer, burpmq_t *mq, const query_t *query)
     answer_clear(answer);
     problem_t *problem = &answer->failure.problem;
     if (check_parts(query, problem) && query_parse(&(query_t){0}, bytes_of(text), problem))
-        expect(answer, burpmq_submit_query(mq, text, answer));
+        must_be_submitted(burpmq_submit_query(mq, text, answer));
     else
         answer->failure.status = BURPMQ_BAD_QUERY;
     free(text);
@@ -54,7 +56,7 @@ void answer_ask(answer_t *answer, burpmq_t *mq, const query_t *query)
 void answer_ask_servers(answer_t *answer, burpmq_t *mq)
 {
     answer_clear(answer);
-    expect(answer, burpmq_submit_servers(mq, answer));
+    must_be_submitted(burpmq_submit_servers(mq, answer));
 }
 
 void answer_take(answer_t *answer, burpmq_reply_t *reply)

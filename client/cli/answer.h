@@ -19,6 +19,9 @@ void answer_ask_servers(answer_t *answer, burpmq_t *mq);
 
 void answers_wait(burpmq_t *mq);
 
+/* Returns the id that a burpmq_submit_ call gave, or ends the process if that had no memory. */
+uint64_t must_be_submitted(uint64_t id);
+
 /* Fills a clear answer from a reply, which it then owns. */
 void answer_take(answer_t *answer, burpmq_reply_t *reply);
 

@@ -5,6 +5,8 @@
 
 enum { LOG_PIECE = 1023 }; /* burp cuts a line after this many bytes */
 
+#define COUNT_MAX ((int64_t)1 << 52) /* over a petabyte */
+
 bool backup_is_finished(const json_t *backup)
 {
     return !json_lists(backup, "flags", "working") && !json_lists(backup, "flags", "finishing");
@@ -56,14 +58,19 @@ char *backup_log(const json_t *backup, const char *name)
     return must(text);
 }
 
-/* New, changed and unchanged together. burp leaves out a counter that is 0. */
-static int64_t total(const json_t *counters, const char *name)
+int64_t backup_counter(const json_t *holder, const char *name, const char *field)
 {
-    JSON_FOREACH(counter, counters)
+    JSON_FOREACH(counter, json_get(holder, "counters"))
         if (strcmp(json_text(counter, "name"), name) == 0)
-            return json_integer(counter, "count") + json_integer(counter, "changed") +
-                   json_integer(counter, "same");
+            return MIN(MAX(json_integer(counter, field), 0), COUNT_MAX);
     return 0;
+}
+
+/* New, changed and unchanged together. */
+static int64_t total(const json_t *stats, const char *name)
+{
+    return backup_counter(stats, name, "count") + backup_counter(stats, name, "changed") +
+           backup_counter(stats, name, "same");
 }
 
 backup_stats_t backup_stats(const json_t *backup)
@@ -71,13 +78,12 @@ backup_stats_t backup_stats(const json_t *backup)
     backup_stats_t stats = {-1, -1, -1, -1};
     char *text = backup_log(backup, "backup_stats");
     json_t *json = text ? json_parse(bytes_of(text)) : NULL;
-    const json_t *counters = json_get(json, "counters");
-    if (counters) {
-        stats.files = total(counters, "files") + total(counters, "files_encrypted") +
-                      total(counters, "efs_files");
-        stats.bytes = total(counters, "bytes");
-        stats.warnings = total(counters, "warnings");
-        int64_t start = total(counters, "time_start"), end = total(counters, "time_end");
+    if (json_get(json, "counters")) {
+        stats.files =
+            total(json, "files") + total(json, "files_encrypted") + total(json, "efs_files");
+        stats.bytes = total(json, "bytes");
+        stats.warnings = total(json, "warnings");
+        int64_t start = total(json, "time_start"), end = total(json, "time_end");
         if (start > 0 && end >= start)
             stats.seconds = end - start;
     }

@@ -15,6 +15,10 @@ MUST_CHECK bool backup_choose(answer_t *answer, burpmq_t *mq, query_t *query, co
 /* The log that came with the backup, with each line whole and ended by a newline, or NULL. */
 MUST_CHECK char *backup_log(const json_t *backup, const char *name);
 
+/* A field of one of the counters in a backup's stats, or in a running action. burp leaves out
+ * what is 0. The result is small enough to be summed, or multiplied by 100. */
+int64_t backup_counter(const json_t *holder, const char *name, const char *field);
+
 /* Each is -1 where it is unknown. */
 typedef struct {
     int64_t files;

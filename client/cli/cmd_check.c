@@ -1,34 +1,25 @@
 /* burpmq check: the fleet's health, as a plugin for Nagios and its kin. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <time.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "client/cli/command.h"
-#include "client/cli/health.h"
+#include "client/cli/health/survey.h"
 #include "client/cli/human.h"
 
 enum { NAMED_MAX = 8 }; /* monitoring systems cut long lines, and the figures come last */
 
-static const struct {
-    const char *word;
-    int code;
-} verdicts[] = {
-    [CONCERN_OK] = {"OK", 0},
-    [CONCERN_WARNING] = {"WARNING", 1},
-    [CONCERN_CRITICAL] = {"CRITICAL", 2},
-    [CONCERN_UNKNOWN] = {"UNKNOWN", 3},
-};
-
 typedef struct {
-    health_level_t level;
+    severity_t severity;
     char *text;
 } finding_t;
 
 typedef struct {
     finding_t *findings;
     size_t finding_count;
-    health_level_t level;
+    severity_t severity;
     size_t clients, troubled, unreachable, in_state[HEALTH_STATE_COUNT];
     const health_client_t *last;
 } tally_t;
@@ -45,22 +36,30 @@ static void print_text(const char *text)
     free(printable);
 }
 
+static void print_verdict(severity_t severity)
+{
+    fputs("BURPMQ ", stdout);
+    for (const char *c = severity_name(severity); *c; c++)
+        putchar(toupper(*c));
+    fputs(" - ", stdout);
+}
+
 static exit_code_t give_up(const char *reason)
 {
-    printf("BURPMQ %s - ", verdicts[CONCERN_UNKNOWN].word);
+    print_verdict(SEVERITY_UNKNOWN);
     print_text(reason);
     putchar('\n');
-    return (exit_code_t)verdicts[CONCERN_UNKNOWN].code;
+    return (exit_code_t)severity_code(SEVERITY_UNKNOWN);
 }
 
 /* Takes `text`. */
-static void add_finding(tally_t *tally, health_level_t level, char *text)
+static void add_finding(tally_t *tally, severity_t severity, char *text)
 {
     tally->findings = must_grow(tally->findings, tally->finding_count, sizeof *tally->findings);
     finding_t *finding = &tally->findings[tally->finding_count++];
-    finding->level = level;
+    finding->severity = severity;
     finding->text = text;
-    tally->level = MAX(tally->level, level);
+    tally->severity = MAX(tally->severity, severity);
 }
 
 static char *describe(const char *server, const health_client_t *client)
@@ -76,10 +75,10 @@ static void count_server(tally_t *tally, const health_server_t *server, const he
     if (server->failure.status != BURPMQ_OK) {
         tally->unreachable++;
         add_finding(tally,
-                    server->failure.status == BURPMQ_DENIED ? CONCERN_UNKNOWN : CONCERN_CRITICAL,
+                    server->failure.status == BURPMQ_DENIED ? SEVERITY_UNKNOWN : SEVERITY_CRITICAL,
                     must_format("%s unreachable (%s)", server->name, server->failure.problem.text));
     } else if (!server->count && !rules->client && !rules->exclude) {
-        add_finding(tally, CONCERN_UNKNOWN,
+        add_finding(tally, SEVERITY_UNKNOWN,
                     must_format("%s shows no clients (run burpmq doctor)", server->name));
     }
 }
@@ -90,18 +89,18 @@ static void count_client(tally_t *tally, const char *server, const health_client
     tally->last = client;
     tally->clients++;
     tally->in_state[client->state]++;
-    tally->troubled += client->level != CONCERN_OK;
-    if (client->level != CONCERN_OK || rules->client)
-        add_finding(tally, client->level, describe(server, client));
+    tally->troubled += client->severity != SEVERITY_OK;
+    if (client->severity != SEVERITY_OK || rules->client)
+        add_finding(tally, client->severity, describe(server, client));
 }
 
 /* The worst come first. */
 static void print_findings(const tally_t *tally)
 {
     size_t named = 0;
-    for (int level = CONCERN_CRITICAL; level >= CONCERN_OK; level--)
+    for (int severity = SEVERITY_CRITICAL; severity >= SEVERITY_OK; severity--)
         for (size_t i = 0; i < tally->finding_count && named < NAMED_MAX; i++)
-            if ((int)tally->findings[i].level == level) {
+            if ((int)tally->findings[i].severity == severity) {
                 fputs(named++ ? "; " : "", stdout);
                 print_text(tally->findings[i].text);
             }
@@ -120,7 +119,7 @@ static void print_figures_of(const health_client_t *client, const health_rules_t
 
 static void print_line(const tally_t *tally, const health_rules_t *rules)
 {
-    printf("BURPMQ %s - ", verdicts[tally->level].word);
+    print_verdict(tally->severity);
     if (!tally->finding_count)
         printf("%zu client%s backed up", tally->clients, tally->clients == 1 ? " is" : "s are");
     print_findings(tally);
@@ -143,14 +142,14 @@ static exit_code_t report(const health_t *health, const health_rules_t *rules)
         for (size_t i = 0; i < server->count; i++)
             count_client(&tally, server->name, &server->clients[i], rules);
     if (!tally.clients && !tally.finding_count)
-        add_finding(&tally, CONCERN_UNKNOWN,
+        add_finding(&tally, SEVERITY_UNKNOWN,
                     rules->client ? must_format("found no client named \"%s\"", rules->client)
                                   : must_format("--exclude leaves no client"));
     print_line(&tally, rules);
     for (size_t i = 0; i < tally.finding_count; i++)
         free(tally.findings[i].text);
     free(tally.findings);
-    return (exit_code_t)verdicts[tally.level].code;
+    return (exit_code_t)severity_code(tally.severity);
 }
 
 static exit_code_t run(const options_t *options, burpmq_t *mq)

@@ -4,7 +4,7 @@
 
 #include "client/cli/command.h"
 #include "client/cli/grid.h"
-#include "client/cli/health.h"
+#include "client/cli/health/survey.h"
 #include "client/cli/human.h"
 
 static void add_client(grid_t *grid, const char *server, const health_client_t *client)
@@ -24,15 +24,15 @@ static void add_client(grid_t *grid, const char *server, const health_client_t *
     json_destroy(&labels);
 }
 
-static void print_table(const health_t *health, health_level_t least)
+static void print_table(const health_t *health, severity_t least)
 {
     grid_t *grid = grid_new("SERVER,CLIENT,STATE,>BACKUP,LAST GOOD,>AGE,LABELS,NOTE");
     bool all_well = true;
     for (size_t i = 0; i < health->count; i++) {
         const health_server_t *server = &health->servers[i];
         for (size_t k = 0; k < server->count; k++) {
-            all_well &= server->clients[k].level < least;
-            if (server->clients[k].level >= least)
+            all_well &= server->clients[k].severity < least;
+            if (server->clients[k].severity >= least)
                 add_client(grid, server->name, &server->clients[k]);
         }
         if (server->count)
@@ -57,10 +57,10 @@ static void print_client(const health_client_t *client)
 {
     fputs("{\"name\":", stdout);
     output_string(bytes_of(client->name));
-    printf(",\"state\":\"%s\",\"level\":\"%s\",\"note\":", health_state_name(client->state),
-           health_level_name(client->level));
+    printf(",\"state\":\"%s\",\"severity\":\"%s\",\"note\":", health_state_name(client->state),
+           severity_name(client->severity));
     output_string(bytes_of(client->cause));
-    fputs(",\"status\":", stdout);
+    fputs(",\"run_status\":", stdout);
     output_string(bytes_of(client->run_status));
     fputs(",\"labels\":", stdout);
     output_json(bytes_of(client->labels));
@@ -76,12 +76,12 @@ static void print_client(const health_client_t *client)
     fputs("}}", stdout);
 }
 
-static void print_clients(const health_server_t *server, health_level_t least)
+static void print_clients(const health_server_t *server, severity_t least)
 {
     const char *separator = "";
     fputs("\"clients\":[", stdout);
     for (size_t i = 0; i < server->count; i++) {
-        if (server->clients[i].level < least)
+        if (server->clients[i].severity < least)
             continue;
         fputs(separator, stdout);
         print_client(&server->clients[i]);
@@ -90,7 +90,7 @@ static void print_clients(const health_server_t *server, health_level_t least)
     putchar(']');
 }
 
-static void print_json(const health_t *health, health_level_t least)
+static void print_json(const health_t *health, severity_t least)
 {
     fputs("{\"servers\":[", stdout);
     for (size_t i = 0; i < health->count; i++) {
@@ -116,7 +116,7 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
         return CODE_BAD_USAGE;
     }
     health_t health;
-    health_level_t least = options->value[OPTION_PROBLEMS] ? CONCERN_WARNING : CONCERN_OK;
+    severity_t least = options->value[OPTION_PROBLEMS] ? SEVERITY_WARNING : SEVERITY_OK;
     exit_code_t worst = CODE_DONE;
     if (!health_survey(&health, &rules, mq))
         worst = output_failure(options, &health.failure);

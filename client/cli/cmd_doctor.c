@@ -1,46 +1,19 @@
-/* burpmq doctor: as whom the checks run, their order, and the report. */
+/* burpmq doctor: as whom the checks in doctor/ run, and in which order. */
 #include <grp.h>
 #include <pwd.h>
-#include <stdarg.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "client/cli/command.h"
-#include "client/cli/doctor.h"
+#include "client/cli/doctor/files.h"
+#include "client/cli/doctor/pool.h"
+#include "client/cli/doctor/rivals.h"
+#include "client/cli/doctor/trial.h"
 #include "client/cli/setup.h"
 #include "conf/state_dir.h"
 
 #define PATIENCE SECONDS(30)
-
-volatile sig_atomic_t doctor_signal;
-
-bool doctor_say(doctor_t *doctor, verdict_t verdict, const char *check, const char *format, ...)
-{
-    static const char *const verdicts[] = {"ok", "warning", "problem"};
-    if (doctor_signal) /* a check that was cut short has found nothing */
-        return false;
-    char text[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-
-    if (doctor->json) {
-        printf("%s{\"check\":\"%s\",\"result\":\"%s\",\"message\":",
-               doctor->checks ? "," : "{\"checks\":[", check, verdicts[verdict]);
-        output_string(bytes_of(text));
-        putchar('}');
-    } else {
-        printf("%-8s %-12s ", verdicts[verdict], check);
-        output_text(bytes_of(text));
-        putchar('\n');
-        fflush(stdout);
-    }
-    doctor->checks++;
-    doctor->problems += verdict == VERDICT_PROBLEM;
-    return verdict != VERDICT_PROBLEM;
-}
 
 /* Those of a worker or a gateway that runs without a broker beside it, or "". */
 static const char *own_credentials(const settings_t *settings)
@@ -91,7 +64,7 @@ static bool check_files(doctor_t *doctor, const char *path, bool has_pool)
     if (settings->global.ssl && *settings->global.sslkey)
         readable &= doctor_check_file(doctor, "sslkey", settings->global.sslkey, true);
     if (readable)
-        doctor_check_settings(doctor, path);
+        trial_check_file(doctor, path);
     if (!*own_credentials(settings))
         doctor_check_state_dir(doctor);
     return has_pool && doctor_check_burp_files(doctor);
@@ -228,12 +201,12 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
                  (!name || user || FAIL(&problem, "--user: no user is named \"%s\"", name)) &&
                  (path || FAIL(&problem, "found " SETUP_NO_CONFIG ". Name the file with -c"));
     doctor_t doctor = {.json = options->value[OPTION_JSON], .deadline = clock_now() + patience};
-    if (valid)
+    if (valid) {
         examine_file(&doctor, path, user);
-    else
+        doctor_conclude(&doctor);
+    } else {
         output_note("%s", problem.text);
-    if (valid && doctor.json)
-        printf("],\"problems\":%zu}\n", doctor.problems);
+    }
     free(path);
     return valid && !doctor.problems ? CODE_DONE : CODE_BAD_USAGE;
 }

@@ -2,19 +2,21 @@
  * figures, which matter most when burp is stuck. A scrape only reads what they last left. */
 #include <errno.h>
 #include <microhttpd.h>
-#include <netdb.h>
 #include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/listeners.h"
 #include "client/cli/command.h"
 #include "client/cli/metrics.h"
 #include "client/cli/setup.h"
+#include "proto/message.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:9645"
+#define DEFAULT_PAUSE SECONDS(15)
 
-enum { DEFAULT_PAUSE_SECONDS = 15, DEFAULT_TIMEOUT_SECONDS = 30, IDLE_SECONDS = 30 };
+enum { IDLE_SECONDS = 30 };
 
 typedef struct {
     health_rules_t rules;
@@ -113,57 +115,26 @@ static enum MHD_Result on_request(void *exporter, struct MHD_Connection *connect
     return result;
 }
 
-static struct addrinfo *resolve(const char *where, problem_t *problem)
+static bool listen_on(listeners_t *listeners, const char *where, problem_t *problem)
 {
-    struct addrinfo *addresses = NULL;
+    address_t address;
     char *endpoint = must_format("tcp://%s", where);
-    if (value_endpoint(bytes_of(endpoint), problem)) {
-        char *host = endpoint + strlen("tcp://"), *port = strrchr(endpoint, ':');
-        *port++ = '\0';
-        host += *host == '[';
-        host[strcspn(host, "]")] = '\0';
-        int error = getaddrinfo(strcmp(host, "*") == 0 ? "0.0.0.0" : host, port,
-                                &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &addresses);
-        if (error)
-            problem_set(problem, "--listen must name an address of this host, not \"%s\": %s", host,
-                        gai_strerror(error));
-    } else {
-        problem_set(problem, "--listen must read HOST:PORT or [IPV6]:PORT, not \"%s\"", where);
-    }
+    bool valid = value_address(bytes_of(endpoint), &address, problem);
     free(endpoint);
-    return addresses;
-}
-
-/* On the first of the name's addresses that this host has. Returns the socket, or -1. */
-static int listen_on(const char *where, problem_t *problem)
-{
-    struct addrinfo *addresses = resolve(where, problem);
-    if (!addresses)
-        return -1;
-    int fd = -1, error = 0;
-    for (const struct addrinfo *at = addresses; at && fd < 0 && error != EADDRINUSE;
-         at = at->ai_next) {
-        fd = socket(at->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-        if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-            bind(fd, at->ai_addr, at->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0)
-            break;
-        error = errno;
-        if (fd >= 0)
-            close(fd);
-        fd = -1;
-    }
-    freeaddrinfo(addresses);
-    if (fd < 0)
-        problem_set(problem, "cannot listen on %s: %s. Choose another with --listen", where,
-                    strerror(error));
-    return fd;
+    if (!valid)
+        return FAIL(problem, "--listen must read HOST:PORT or [IPV6]:PORT, not \"%s\"", where);
+    int error = listeners_open(listeners, address.host, address.port);
+    if (error == EADDRNOTAVAIL)
+        return FAIL(problem, "--listen must name an address of this host, not %s", address.host);
+    return !error || FAIL(problem, "cannot listen on %s: %s. Choose another with --listen", where,
+                          strerror(error));
 }
 
 static bool configure(exporter_t *exporter, const options_t *options, problem_t *problem)
 {
     const char *max_age = options->value[OPTION_MAX_AGE];
-    exporter->pause = SECONDS(DEFAULT_PAUSE_SECONDS);
-    exporter->timeout = SECONDS(DEFAULT_TIMEOUT_SECONDS);
+    exporter->pause = DEFAULT_PAUSE;
+    exporter->timeout = DEFAULT_TIMEOUT;
     if (max_age && (!value_duration(max_age, &exporter->pause, problem) ||
                     exporter->pause < MILLISECONDS(100)))
         return FAIL(problem, "--max-age is the pause between surveys, and must be at least 0.1s");
@@ -176,7 +147,8 @@ static void spawn(void *(*work)(void *), exporter_t *exporter, burpmq_t *mq)
     burpmq_set_priority(mq, BURPMQ_BACKGROUND);
     burpmq_set_max_age(mq, MIN(to_seconds(exporter->pause), 2));
     pthread_t thread;
-    must(pthread_create(&thread, NULL, work, exporter) == 0 ? exporter : NULL);
+    if (pthread_create(&thread, NULL, work, exporter) != 0)
+        out_of_memory();
 }
 
 /* Returns only if it cannot start. */
@@ -189,17 +161,20 @@ static void serve(exporter_t *exporter, const char *where, problem_t *problem)
     pthread_sigmask(SIG_BLOCK, &stops, NULL);
     signal(SIGPIPE, SIG_IGN);
 
-    int fd = listen_on(where, problem);
-    if (fd < 0)
+    listeners_t listeners;
+    if (!listen_on(&listeners, where, problem))
         return;
     /* One timeout spent on a frozen server must not make the others look overdue. */
     exporter->metrics =
         metrics_new(exporter->pause + 2 * exporter->timeout, exporter->rules.server);
-    if (!MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, on_request, exporter,
-                          MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_TIMEOUT,
-                          (unsigned)IDLE_SECONDS, MHD_OPTION_END)) {
-        problem_set(problem, "cannot serve HTTP on %s: %m", where);
-        return;
+    for (size_t i = 0; i < listeners.count; i++) {
+        if (!MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, on_request, exporter,
+                              MHD_OPTION_LISTEN_SOCKET, listeners.fds[i],
+                              MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
+                              MHD_OPTION_END)) {
+            problem_set(problem, "cannot serve HTTP on %s: %m", where);
+            return;
+        }
     }
     output_note("serving http://%s/metrics", where);
     spawn(keep_surveying, exporter, exporter->survey_mq);
@@ -232,7 +207,6 @@ const command_t command_exporter = {
         "Serves each client's health and each pool's figures at /metrics, on\n" DEFAULT_LISTEN
         " or --listen, until it is stopped. A scrape gets the last survey.\n"
         "Here --max-age is the pause between surveys, 15s by default.",
-    .options =
-        (OPTIONS_TO_ASK & ~WITH(JSON)) | WITH(LISTEN) | WITH(WARN) | WITH(CRIT) | WITH(EXCLUDE),
+    .options = (OPTIONS_TO_ASK & ~WITH(JSON)) | OPTIONS_TO_JUDGE | WITH(LISTEN),
     .run = run,
 };

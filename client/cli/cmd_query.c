@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "client/cli/answer.h"
 #include "client/cli/command.h"
-#include "proto/query.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -74,7 +74,7 @@ static void submit(stream_t *stream, bytes_t line)
         return;
     }
     char *text = must_copy(line);
-    must(burpmq_submit_query(stream->mq, text, slot) ? slot : NULL);
+    must_be_submitted(burpmq_submit_query(stream->mq, text, slot));
     free(text);
 }
 

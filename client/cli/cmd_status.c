@@ -41,22 +41,17 @@ static void add_server(grid_t *grid, const json_t *server)
     free(children);
 }
 
-static bool is_wanted(const json_t *server, const char *only)
-{
-    return !only || strcmp(json_text(server, "name"), only) == 0;
-}
-
 static void print_table(const json_t *servers, const char *only)
 {
-    grid_t *grid = grid_new("SERVER,STATE,>WORKERS,>CHILDREN,>BUSY,>QUEUED,>REQUESTS,>FAILED,>TO "
-                            "BURP,>HITS,>MISSES,>MEMORY");
+    grid_t *grid = grid_new("SERVER,STATE,>WORKERS,>CHILDREN,>BUSY,>QUEUED,"
+                            ">REQUESTS,>FAILED,>TO BURP,>HITS,>MISSES,>MEMORY");
     JSON_FOREACH(server, servers)
-        if (is_wanted(server, only))
+        if (fleet_includes(server, only))
             add_server(grid, server);
     grid_print(&grid);
 
     JSON_FOREACH(server, servers) {
-        if (!is_wanted(server, only) || !*json_text(server, "problem"))
+        if (!fleet_includes(server, only) || !*json_text(server, "problem"))
             continue;
         char *line = must_format("%s: %s", json_text(server, "name"), json_text(server, "problem"));
         putchar('\n');
@@ -74,7 +69,7 @@ static void print_json(const json_t *census, const json_t *servers, const char *
         size_t start = (size_t)(servers->span.data - rest.data);
         output_json((bytes_t){rest.data, start + 1});
         JSON_FOREACH(server, servers)
-            if (is_wanted(server, only))
+            if (fleet_includes(server, only))
                 output_json(server->span);
         rest = bytes_after(rest, start + servers->span.size - 1);
     }
@@ -93,8 +88,8 @@ static exit_code_t report(const options_t *options, const json_t *census)
 
     size_t count = 0, down = 0;
     JSON_FOREACH(server, servers) {
-        count += is_wanted(server, only);
-        down += is_wanted(server, only) && is_down(server);
+        count += fleet_includes(server, only);
+        down += fleet_includes(server, only) && is_down(server);
     }
     if (!count && only)
         output_note("the broker knows no server named %s for this key", only);

@@ -3,7 +3,8 @@
 
 #include "client/cli/command.h"
 #include "client/cli/fleet.h"
-#include "client/cli/top_screen.h"
+#include "client/cli/top/json.h"
+#include "client/cli/top/screen.h"
 
 #define INTERVAL SECONDS(1)
 
@@ -23,7 +24,7 @@ static exit_code_t print_once(const options_t *options, top_watch_t *watch)
         return output_failure(options, &(failure_t){BURPMQ_UNAVAILABLE, {FLEET_IS_EMPTY}});
 
     if (options->value[OPTION_JSON]) {
-        top_frame_print_json(watch);
+        top_print_json(watch);
     } else {
         char *frame = top_frame(watch, NULL, clock_now());
         fputs(frame, stdout);

@@ -41,6 +41,11 @@ bool fleet_survey(fleet_t *fleet, const char *only, burpmq_t *mq)
     return true;
 }
 
+bool fleet_includes(const json_t *server, const char *only)
+{
+    return !only || strcmp(json_text(server, "name"), only) == 0;
+}
+
 void fleet_clear(fleet_t *fleet)
 {
     for (size_t i = 0; i < fleet->count; i++)

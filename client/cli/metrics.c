@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "client/cli/fleet.h"
 #include "proto/figures.h"
 
 /* A server is never forgotten, so that it shows as down when the broker is gone or has lost it. */
@@ -31,11 +32,6 @@ static server_t *find_or_add(metrics_t *metrics, const char *name)
     metrics->servers = must_grow(metrics->servers, metrics->count, sizeof *metrics->servers);
     metrics->servers[metrics->count] = (server_t){.name = must_copy(bytes_of(name))};
     return &metrics->servers[metrics->count++];
-}
-
-static bool is_wanted(const metrics_t *metrics, const json_t *server)
-{
-    return !metrics->only || strcmp(json_text(server, "name"), metrics->only) == 0;
 }
 
 metrics_t *metrics_new(nanos_t lifetime, const char *only)
@@ -74,7 +70,7 @@ void metrics_take_census(metrics_t *metrics, answer_t *census, nanos_t now)
     metrics->census_taken = now;
     *census = (answer_t){0};
     JSON_FOREACH(server, json_get(metrics->census.json, "servers"))
-        if (is_wanted(metrics, server))
+        if (fleet_includes(server, metrics->only))
             find_or_add(metrics, json_text(server, "name"));
 }
 
@@ -135,9 +131,6 @@ static void sample_choice(family_t family, const char *server, const health_clie
     fprintf(family.out, ",%s=\"%s\"} %d\n", key, choice, strcmp(choice, chosen) == 0);
 }
 
-static const int nagios_codes[] = {
-    [CONCERN_OK] = 0, [CONCERN_WARNING] = 1, [CONCERN_CRITICAL] = 2, [CONCERN_UNKNOWN] = 3};
-
 /* X(name, its value for `client`, description). Those in burp_ are svalouch/burp_exporter's. */
 #define CLIENT_GAUGES(X)                                                                    \
     X(burp_client_backup_num, client->number ? client->number : -1,                         \
@@ -148,7 +141,7 @@ static const int nagios_codes[] = {
       "Whether there is an unfinished backup, running or abandoned")                        \
     X(burpmq_client_backup_files, client->stats.files, "Files in the last finished backup") \
     X(burpmq_client_backup_bytes, client->stats.bytes, "Size of the last finished backup")  \
-    X(burpmq_client_severity, nagios_codes[client->level],                                  \
+    X(burpmq_client_severity, severity_code(client->severity),                              \
       "As burpmq check exits: 0 OK, 1 warning, 2 critical, 3 unknown")
 
 #define X(name, value, description)                                                              \
@@ -226,7 +219,7 @@ static void write_figure(const metrics_t *metrics, FILE *out, const char *key, b
     char *name = must_format("burpmq_%.*s%s%s", stem, key, unit, grows ? "_total" : "");
     family_t family = begin(out, name, grows ? "counter" : "gauge", help);
     JSON_FOREACH(server, json_get(metrics->census.json, "servers")) {
-        if (!is_wanted(metrics, server))
+        if (!fleet_includes(server, metrics->only))
             continue;
         open_sample(family, json_text(server, "name"), NULL);
         double value = (double)json_integer(server, key);

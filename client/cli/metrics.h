@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "client/cli/health.h"
+#include "client/cli/health/survey.h"
 
 typedef struct metrics metrics_t;
 

@@ -6,15 +6,12 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
-#include "client/gateway/listener.h"
+#include "client/gateway/port.h"
 #include "client/gateway/visit.h"
-
-#define COMPLAINT_PERIOD SECONDS(10)
 
 enum {
     BATCH = 64,
-    UNWELCOME_MAX =
-        64, /* callers past max_callers that are told so; further ones are just closed */
+    UNWELCOME_MAX = 64, /* callers past max_callers that are told so; others are just closed */
 };
 
 struct gateway {
@@ -29,7 +26,7 @@ struct gateway {
     TAILQ_HEAD(, visit) visits;
     size_t count;
     size_t unread; /* the bytes of the visits' replies */
-    nanos_t complained_at;
+    nanos_t warned_at;
 };
 
 static void end(gateway_t *gateway, visit_t *visit)
@@ -73,11 +70,9 @@ static void serve(gateway_t *gateway, visit_t *visit, nanos_t now)
     else if (visit->state == VISIT_ASKING && visit->unwelcome)
         answer(gateway, visit, legacy_error("the gateway has reached its max_callers"), now);
     else if (visit->state == VISIT_ASKING && !ask_broker(gateway, visit)) {
-        if (visit->request.kind == LEGACY_WRONG_PASSWORD &&
-            now >= gateway->complained_at + COMPLAINT_PERIOD) {
-            gateway->complained_at = now;
-            log_warning("a caller gave a wrong password. Burp-UI shows that as an empty list");
-        }
+        if (visit->request.kind == LEGACY_WRONG_PASSWORD)
+            log_at(log_sparingly(&gateway->warned_at, now),
+                   "a caller gave a wrong password. Burp-UI shows that as an empty list");
         answer(gateway, visit, legacy_reply(&visit->request, NULL), now);
     }
 }
@@ -152,8 +147,8 @@ void gateway_tick(gateway_t *gateway, nanos_t now)
         if (visit->state != VISIT_ASKING &&
             now >= visit->waits_since + gateway->settings->gateway.caller_timeout)
             end(gateway, visit);
-    accept_all(gateway,
-               now); /* there is no second event for those that a lack of descriptors left */
+    /* There is no second event for callers that a lack of descriptors has left waiting. */
+    accept_all(gateway, now);
 }
 
 void gateway_use_tls(gateway_t *gateway, SSL_CTX *tls)
@@ -178,11 +173,11 @@ gateway_t *gateway_new(loop_t *loop, const settings_t *settings, problem_t *prob
     _Static_assert(sizeof problem->text >= BURPMQ_ERROR_SIZE, "room for the library's errors");
     gateway_t *gateway = NEW(gateway_t);
     gateway->settings = settings;
-    gateway->complained_at = LONG_AGO;
+    gateway->warned_at = LONG_AGO;
     gateway->epoll = epoll_create1(EPOLL_CLOEXEC);
     TAILQ_INIT(&gateway->visits);
     gateway->mq = burpmq_open(settings->gateway.credentials, problem->text);
-    if (!gateway->mq || !listeners_open(&gateway->listeners, settings, problem)) {
+    if (!gateway->mq || !port_open(&gateway->listeners, settings, problem)) {
         gateway_destroy(&gateway);
         return NULL;
     }

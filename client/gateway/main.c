@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "client/gateway/gateway.h"
-#include "client/gateway/listener.h"
+#include "client/gateway/port.h"
 #include "client/gateway/tls.h"
 #include "conf/daemon.h"
 #include "proto/credentials.h"
@@ -28,8 +28,7 @@ static bool check_setup(void *arg, const settings_t *settings, problem_t *proble
     bool readable =
         program->gateway || credentials_load(&credentials, settings->gateway.credentials, problem);
     credentials_wipe(&credentials);
-    return readable && listeners_check(settings, problem) &&
-           tls_load(settings, &program->tls, problem);
+    return readable && port_check(settings, problem) && tls_load(settings, &program->tls, problem);
 }
 
 static void hand_over_tls(program_t *program)

@@ -60,8 +60,7 @@ static void refuse(visit_t *visit, const char *fault)
 }
 
 /* A plain request starts with a zero byte, and TLS never does. Its caller is told so in plain text,
- * since it would take OpenSSL's alert for an empty list. False if there is no more to be read now.
- */
+ * since it would take OpenSSL's alert for an empty list. False if no more can be read now. */
 static bool check_tls(visit_t *visit)
 {
     char first;

@@ -1,5 +1,4 @@
-/* What reaches a child is one line, in which burp finds the query that was parsed and no command.
- */
+/* A child gets one line, in which burp finds the query that was parsed and no command. */
 #include "tests/fuzz/fuzz.h"
 
 #include <ctype.h>

@@ -1,6 +1,8 @@
-/* Settings that are read are written so that they read the same, as the broker's wards need. */
+/* Settings that are read are written so that they read the same, as the broker's wards need.
+ * A line of burp's own configuration is a setting or an inclusion, never both. */
 #include "tests/fuzz/fuzz.h"
 
+#include "conf/burp_conf.h"
 #include "conf/settings.h"
 
 static char *reformat(bytes_t text)
@@ -20,4 +22,10 @@ static void fuzz(bytes_t input)
     CHECK(bytes_equal(bytes_of(first), bytes_of(second)));
     free(first);
     free(second);
+
+    for (; input.size; bytes_skip(&input, "\n")) {
+        burp_line_t line = burp_conf_parse_line(bytes_take_until(&input, '\n'));
+        CHECK(!line.included.size || !(line.name.size || line.value.size));
+        CHECK(!bytes_hold(line.name, '=') && !bytes_hold(line.value, '\r'));
+    }
 }

@@ -92,6 +92,16 @@ def test_a_servers_configuration_is_refused_as_bconfcli(stack, burp):
     assert "a client's is needed" in report.only_problem("bconfcli")
 
 
+def test_files_that_bconfcli_includes_are_followed_but_not_for_ever(stack, burp, tmp_path):
+    conf, included = tmp_path / "burp.conf", tmp_path / "site.inc"
+    conf.write_text(f". {burp.monitor_conf}\n. *.inc\n")
+    broker = stack.broker(start=False, **on(burp, bconfcli=conf))
+    included.write_text("ssl_key = /no/such.key\n")
+    assert "/no/such.key does not exist" in Report(broker).only_problem("ssl_key")
+    included.write_text(". *.inc\n")
+    assert "include itself" in Report(broker).only_problem("bconfcli")
+
+
 def test_a_pool_above_max_status_children_is_given_the_size_that_fits(stack):
     with Lab(max_status_children=2) as server:
         server.add_client("other")

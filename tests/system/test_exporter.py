@@ -227,6 +227,7 @@ def test_odd_names_stay_text_and_stay_apart(stack, scripted):
     "option",
     [
         *(f"--listen={bad}" for bad in ["9645", "127.0.0.1", "127.0.0.1:0", "127.0.0.1:70000"]),
+        "--listen=192.0.2.1:9645",
         "--max-age=0",
         "--warn=soon",
     ],

@@ -100,7 +100,7 @@ def entry(name, *flags, **more):
 )
 def test_clients_and_check_agree_on_each_state_and_its_cause(site, name, state, code, note):
     client = clients(site)[name]
-    assert (client["state"], client["level"]) == (state, WORDS[code].lower())
+    assert (client["state"], client["severity"]) == (state, WORDS[code].lower())
     assert re.fullmatch(note, client["note"])
     verdict, text, figures = check(site, name)
     assert (verdict, figures["clients"], figures[state]) == (code, "1", "1")
@@ -120,7 +120,7 @@ def test_a_backup_is_running_until_its_client_is_killed_and_is_never_the_last_go
         assert becomes("running")["last_backup"]["number"] == 1
         assert check(site, "killed", "--warn", "0", "--crit", "0")[0] == CRITICAL
     client = becomes("failed", "Lost the client")
-    assert (client["last_backup"]["number"], client["level"]) == (1, "warning")
+    assert (client["last_backup"]["number"], client["severity"]) == (1, "warning")
 
 
 def test_a_failure_is_critical_once_the_last_good_backup_is_too_old(site):
@@ -166,6 +166,17 @@ def test_patterns_exclude_clients_of_any_server_or_of_one(site):
 def test_the_monitors_own_client_is_left_out_but_no_other_without_a_backup(site):
     assert '"name":"monitor"' in site.cli("query", "c:").stdout
     assert {"monitor", "new"} & clients(site).keys() == {"new"}
+
+
+@pytest.mark.parametrize("named_by", ["an included file", "its certificate"])
+def test_the_monitors_own_client_is_known_wherever_burp_gets_its_name(lab, stack, named_by):
+    conf = stack.dir / "burp.conf"
+    conf.write_text(lab.monitor_conf.read_text().replace("cname = monitor\n", ""))
+    if named_by == "an included file":
+        (stack.dir / "name.inc").write_text("cname = 'monitor'\n")
+        conf.write_text(f"cname = other\n{conf.read_text()}. *.inc\n")
+    broker = stack.broker(pool=1, burpbin=BURP, bconfcli=conf)
+    assert {"monitor", "new"} & clients(broker).keys() == {"new"}
 
 
 def test_the_monitors_own_client_counts_if_it_has_a_backup(stack, scripted):

@@ -1,4 +1,4 @@
-#include "client/cli/top_frame.h"
+#include "client/cli/top/frame.h"
 
 #include <inttypes.h>
 
@@ -245,53 +245,4 @@ char *top_frame(const top_watch_t *watch, const top_size_t *size, nanos_t now)
     char *text = draw(watch, &layout, now);
     crop(text, *size);
     return text;
-}
-
-static void print_action(const top_action_t *action)
-{
-    fputs("{\"client\":", stdout);
-    output_string(bytes_of(action->client));
-    fputs(",\"action\":", stdout);
-    output_string(bytes_of(action->name));
-    fputs(",\"phase\":", stdout);
-    output_string(bytes_of(action->phase));
-    output_figure("backup", action->backup);
-    output_figure("bytes", action->bytes);
-    output_figure("bytes_estimated", action->bytes_estimated);
-    output_figure("percent", action->percent);
-    output_figure("bytes_per_second", action->bytes_per_second);
-    output_figure("elapsed_seconds", action->elapsed_seconds);
-    putchar('}');
-}
-
-static void print_server(const top_server_t *server)
-{
-    const failure_t *failure = &server->clients.answer.failure;
-    fputs("{\"name\":", stdout);
-    output_string(bytes_of(server->name));
-    output_figure("workers", server->workers);
-    output_figure("queued", server->queued);
-    output_figure("latency_microseconds", server->latency_microseconds);
-    if (failure->status != BURPMQ_OK) {
-        putchar(',');
-        output_error_members(failure->status, failure->problem.text);
-        putchar('}');
-        return;
-    }
-    fputs(",\"actions\":[", stdout);
-    for (size_t i = 0; i < server->actions.count; i++) {
-        fputs(i ? "," : "", stdout);
-        print_action(&server->actions.items[i]);
-    }
-    fputs("]}", stdout);
-}
-
-void top_frame_print_json(const top_watch_t *watch)
-{
-    fputs("{\"servers\":[", stdout);
-    for (size_t i = 0; i < watch->count; i++) {
-        fputs(i ? "," : "", stdout);
-        print_server(&watch->servers[i]);
-    }
-    puts("]}");
 }

@@ -1,10 +1,10 @@
-/* Gathers what the health rules need. `c:` names each client's last good and unfinished backups, so
- * most clients cost one more query, for backup_stats. The worker remembers those. */
+#include "client/cli/health/survey.h"
+
 #include <time.h>
 
 #include "base/alloc.h"
 #include "client/cli/fleet.h"
-#include "client/cli/health.h"
+#include "client/cli/health/cause.h"
 
 /* For each server. More would only wait in its queue, while their deadlines ran. */
 enum { LANES = 64 };

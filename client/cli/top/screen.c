@@ -1,4 +1,4 @@
-#include "client/cli/top_screen.h"
+#include "client/cli/top/screen.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -3,7 +3,7 @@
 
 #include <termios.h>
 
-#include "client/cli/top_frame.h"
+#include "client/cli/top/frame.h"
 
 typedef struct {
     int signals;

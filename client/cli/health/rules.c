@@ -1,15 +1,12 @@
-/* The one set of rules behind `clients`, `check` and `exporter`. */
+#include "client/cli/health/rules.h"
+
 #include <fnmatch.h>
 
 #include "base/alloc.h"
-#include "client/cli/health.h"
 #include "client/cli/human.h"
 #include "conf/value.h"
 
-enum {
-    CLOCK_SLACK = 300, /* seconds by which a burp server's clock may be ahead of ours */
-    CAUSE_MAX = 200,
-};
+enum { CLOCK_SLACK = 300 }; /* seconds by which a burp server's clock may be ahead of ours */
 
 static bool read_age(const char *name, const char *text, int64_t *seconds, problem_t *problem)
 {
@@ -44,67 +41,6 @@ bool health_covers(const health_rules_t *rules, const char *server, const char *
         free(pattern);
     }
     return covered;
-}
-
-/* What a log may say, from the most telling to the least: one fault brings on the later ones. */
-static const struct {
-    const char *pattern;
-    const char *cause; /* in place of the line, where that would mislead */
-} signs[] = {
-    {"Hard quota exceeded*", "Hard quota exceeded"}, /* the figure after it is the soft quota */
-    {"*No space left on device*", NULL},
-    {"* returned: [1-9]*", NULL},
-    {"* terminated on signal *", NULL},
-    {"*: no activity for *", NULL},
-    {"*: Peer closed SSL session*", "Lost the client: it closed the connection"},
-    {"*: Got network * error*", "Lost the client: network error"},
-    {"This is probably caused by the peer exiting*", "Lost the client: network error"},
-    {"[Cc]ould not *", NULL},
-    {"*[Ee]rror*", NULL},
-};
-
-/* Without its "DATE: burp[PID] ". */
-static bytes_t message_of(bytes_t line)
-{
-    bytes_t rest = line;
-    bytes_take_until(&rest, ']');
-    return bytes_skip(&rest, "] ") ? rest : line;
-}
-
-static size_t rank_of(bytes_t message)
-{
-    /* Warnings are mostly about single files, whose names can say anything. */
-    bool is_aside =
-        bytes_start_with(message, "WARNING: ") || bytes_start_with(message, "MESSAGE: ");
-    char *text = must_copy(message);
-    size_t rank = 0;
-    while (rank < COUNT_OF(signs) && fnmatch(signs[rank].pattern, text, 0) != 0)
-        rank++;
-    free(text);
-    return is_aside && rank == COUNT_OF(signs) - 1 ? COUNT_OF(signs) : rank;
-}
-
-char *health_find_cause(const char *log)
-{
-    size_t best = COUNT_OF(signs);
-    bytes_t cause = {0}, last = {0};
-    for (bytes_t rest = bytes_of(log); rest.size; bytes_skip(&rest, "\n")) {
-        bytes_t message = message_of(bytes_take_until(&rest, '\n'));
-        if (bytes_are(message, "Backup resumed")) /* what precedes is an earlier attempt's */
-            best = COUNT_OF(signs);
-        size_t rank = rank_of(message);
-        bytes_skip(&message, "WARNING: ");
-        message.size = MIN(message.size, (size_t)CAUSE_MAX);
-        if (rank < best) {
-            best = rank;
-            cause = signs[rank].cause ? bytes_of(signs[rank].cause) : message;
-        }
-        if (message.size && !bytes_start_with(message, "Backup failed"))
-            last = message;
-    }
-    if (best < COUNT_OF(signs))
-        return must_copy(cause);
-    return last.size ? must_format("Its log ends at: %.*s", BYTES_ARGS(last)) : NULL;
 }
 
 static health_state_t state_of(const health_client_t *client, bool is_old)
@@ -147,12 +83,12 @@ void health_judge(health_client_t *client, const health_rules_t *rules, int64_t 
     client->in_future = age < -CLOCK_SLACK;
     client->state = state_of(client, age > rules->warn);
     if (!client->number || age > rules->crit)
-        client->level = CONCERN_CRITICAL;
+        client->severity = SEVERITY_CRITICAL;
     else if (client->state == HEALTH_FAILED || client->stats.files == 0 || client->in_future ||
              age > rules->warn)
-        client->level = CONCERN_WARNING;
+        client->severity = SEVERITY_WARNING;
     else
-        client->level = client->unread ? CONCERN_UNKNOWN : CONCERN_OK;
+        client->severity = client->unread ? SEVERITY_UNKNOWN : SEVERITY_OK;
     free(client->cause);
     client->cause = cause_of(client, rules, age);
 }
@@ -166,13 +102,20 @@ const char *health_state_name(health_state_t state)
     return names[state];
 }
 
-const char *health_level_name(health_level_t level)
+const char *severity_name(severity_t severity)
 {
     static const char *const names[] = {
-        [CONCERN_OK] = "ok",
-        [CONCERN_WARNING] = "warning",
-        [CONCERN_UNKNOWN] = "unknown",
-        [CONCERN_CRITICAL] = "critical",
+        [SEVERITY_OK] = "ok",
+        [SEVERITY_WARNING] = "warning",
+        [SEVERITY_UNKNOWN] = "unknown",
+        [SEVERITY_CRITICAL] = "critical",
     };
-    return names[level];
+    return names[severity];
+}
+
+int severity_code(severity_t severity)
+{
+    static const int codes[] = {
+        [SEVERITY_OK] = 0, [SEVERITY_WARNING] = 1, [SEVERITY_CRITICAL] = 2, [SEVERITY_UNKNOWN] = 3};
+    return codes[severity];
 }

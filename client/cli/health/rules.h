@@ -1,5 +1,5 @@
-/* Is every machine backed up? health_rules.c judges one client, and reads no clock and asks
- * nothing. health_survey.c gathers the facts about all of them. Neither prints. */
+/* Is this machine backed up? The one set of rules behind `clients`, `check` and `exporter`.
+ * It reads no clock, asks nothing and prints nothing. */
 #pragma once
 
 #include "client/cli/backup.h"
@@ -16,7 +16,7 @@ typedef enum {
 } health_state_t;
 
 /* How much attention is needed, from least to most. A running backup excuses nothing. */
-typedef enum { CONCERN_OK, CONCERN_WARNING, CONCERN_UNKNOWN, CONCERN_CRITICAL } health_level_t;
+typedef enum { SEVERITY_OK, SEVERITY_WARNING, SEVERITY_UNKNOWN, SEVERITY_CRITICAL } severity_t;
 
 typedef struct {
     int64_t warn, crit;  /* the age of the last good backup, in seconds */
@@ -39,41 +39,21 @@ typedef struct {
 
     /* What health_judge makes of the above. */
     health_state_t state;
-    health_level_t level;
+    severity_t severity;
     bool in_future;
     char *cause; /* a few words on the state, or "". Any bytes, like the name */
 } health_client_t;
-
-typedef struct {
-    char *name;
-    failure_t failure; /* why it can't be reached; the status is BURPMQ_OK if it can */
-    health_client_t *clients;
-    size_t count;
-} health_server_t;
-
-/* It owns all that it holds, so it may be handed to another thread. */
-typedef struct {
-    failure_t failure; /* why the broker named no server; the status is BURPMQ_OK if it did */
-    health_server_t *servers;
-    size_t count;
-} health_t;
 
 /* From --warn, --crit, --exclude and --server. The rules point into the options. */
 MUST_CHECK bool health_read_rules(health_rules_t *rules, const options_t *options,
                                   problem_t *problem);
 bool health_covers(const health_rules_t *rules, const char *server, const char *client);
 
-/* The line of a failed backup's log that says why, or NULL. Free it. */
-MUST_CHECK char *health_find_cause(const char *log);
-
 void health_judge(health_client_t *client, const health_rules_t *rules, int64_t now);
 
 /* "good", "old" and so on. */
 const char *health_state_name(health_state_t state);
-const char *health_level_name(health_level_t level);
+const char *severity_name(severity_t severity);
 
-/* Blocks until every server has answered or failed. False if the broker named none. Clear *health
- * afterwards, whatever the outcome. The handle must have no request outstanding; its server is
- * changed. The client as which burpmq logs in is left out, as long as it has no backup. */
-MUST_CHECK bool health_survey(health_t *health, const health_rules_t *rules, burpmq_t *mq);
-void health_clear(health_t *health);
+/* Nagios's. */
+int severity_code(severity_t severity);

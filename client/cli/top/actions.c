@@ -1,29 +1,14 @@
-#include "client/cli/top_actions.h"
+#include "client/cli/top/actions.h"
 
 #include "base/alloc.h"
+#include "client/cli/backup.h"
 
 /* burp's counters move every 2 s, so a rate over less than this would jump about. */
 #define RATE_SPAN_LEAST SECONDS(4)
 
-/* Over a petabyte, and small enough for the sums and products here not to overflow. */
-#define COUNT_MAX ((int64_t)1 << 52)
-
-static int64_t count_of(const json_t *counter, const char *field)
-{
-    return MIN(MAX(json_integer(counter, field), 0), COUNT_MAX);
-}
-
-static const json_t *find_counter(const json_t *child, const char *name)
-{
-    JSON_FOREACH(counter, json_get(child, "counters"))
-        if (strcmp(json_text(counter, "name"), name) == 0)
-            return counter;
-    return NULL;
-}
-
 static int64_t total(const json_t *child, const char *name)
 {
-    return count_of(find_counter(child, name), "count");
+    return backup_counter(child, name, "count");
 }
 
 static void read_counters(top_action_t *action, const json_t *child)
@@ -35,7 +20,7 @@ static void read_counters(top_action_t *action, const json_t *child)
     action->elapsed_seconds = start && end >= start ? end - start : -1;
     action->work = action->bytes + action->bytes_estimated;
     for (size_t i = 0; i < COUNT_OF(fields); i++)
-        action->work += count_of(find_counter(child, "grand_total"), fields[i]);
+        action->work += backup_counter(child, "grand_total", fields[i]);
 
     /* The estimate grows for as long as the scan lasts, and files may grow after it. */
     if (action->bytes_estimated && strcmp(action->phase, "scanning") != 0)

@@ -1,109 +1,19 @@
-/* doctor's look at burp. It knows nothing of children: it reads what a broker says of them, and
- * where none is running it starts one on a throwaway copy of the settings. */
-#include <fcntl.h>
-#include <ftw.h>
+#include "client/cli/doctor/pool.h"
+
 #include <inttypes.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
-#include "base/process.h"
-#include "client/cli/doctor.h"
-#include "conf/state_dir.h"
+#include "client/cli/answer.h"
+#include "client/cli/doctor/trial.h"
 
 #define REQUEST_PATIENCE SECONDS(5)
-#define PROGRAM_PATIENCE SECONDS(5) /* for a broker to check a file, or to stop */
 
-enum { GLANCE_MS = 50, LOG_MAX = 65536 };
-
-/* A burpmq-broker of doctor's own. */
-typedef struct {
-    pid_t pid; /* or 0 once it has ended */
-    int status;
-    int log;
-} trial_t;
-
-/* `settings` is a descriptor, which the broker gets as its number 3, or -1. */
-static bool trial_start(trial_t *trial, const char *path, const char *flag, int settings,
-                        problem_t *problem)
-{
-    unsetenv("NOTIFY_SOCKET"); /* it is not the service that systemd waits for */
-    char *program = process_sibling("burpmq-broker");
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    *trial = (trial_t){.log = file_in_memory(bytes_of(""))};
-    process_plan_t plan = {
-        .argv = (const char *[]){program, "-c", path, flag, NULL},
-        .fds = {null, null, trial->log, settings},
-        .fd_count = settings < 0 ? 3 : 4,
-    };
-    pid_t pid = process_start(&plan, problem);
-    trial->pid = MAX(pid, 0);
-    close(null);
-    free(program);
-    if (pid < 0)
-        close(trial->log);
-    return pid > 0 || FAIL(problem, "%s. Install it beside burpmq", problem->text);
-}
-
-static bool trial_has_ended(trial_t *trial)
-{
-    if (trial->pid && process_reap(trial->pid, &trial->status))
-        trial->pid = 0;
-    return !trial->pid;
-}
-
-/* Waits for its end, and forces that if need be. */
-static void trial_wait(trial_t *trial)
-{
-    for (nanos_t until = clock_now() + PROGRAM_PATIENCE; !trial_has_ended(trial); usleep(2000)) {
-        if (clock_now() >= until) {
-            process_kill(trial->pid);
-            waitpid(trial->pid, &trial->status, 0);
-            trial->pid = 0;
-        }
-    }
-}
-
-/* Says each warning that it logged, and if it failed, its first error. */
-static void trial_report(doctor_t *doctor, const trial_t *trial, const char *check)
-{
-    char *log = must(calloc(1, LOG_MAX)), *rest = log;
-    const char *error = NULL;
-    bool has_log = pread(trial->log, log, LOG_MAX - 1, 0) > 0;
-    for (const char *line; has_log && (line = strsep(&rest, "\n"));) {
-        bytes_t text = bytes_of(strstr(line, ": ")); /* after the time and the program */
-        if (bytes_skip(&text, ": warning: "))
-            doctor_say(doctor, VERDICT_WARNING, check, "%s", text.data);
-        else if (!error && bytes_skip(&text, ": error: "))
-            error = text.data;
-    }
-    if (trial->status != 0)
-        doctor_say(doctor, VERDICT_PROBLEM, check, "%s",
-                   error ? error : "burpmq-broker failed without a reason. Run it by hand");
-    free(log);
-}
-
-void doctor_check_settings(doctor_t *doctor, const char *path)
-{
-    trial_t trial;
-    problem_t problem;
-    if (!trial_start(&trial, path, "--check", -1, &problem)) {
-        /* A host with only a worker or a gateway needs no broker. */
-        doctor_say(doctor, VERDICT_WARNING, "settings", "not checked: %s", problem.text);
-        return;
-    }
-    trial_wait(&trial);
-    size_t before = doctor->checks;
-    trial_report(doctor, &trial, "settings");
-    if (doctor->checks == before)
-        doctor_say(doctor, VERDICT_OK, "settings", "burpmq-broker accepts them");
-    close(trial.log);
-}
+enum { GLANCE_MS = 50 };
 
 /* As answers_wait, for one request, but a signal ends the wait. */
 static bool await(answer_t *answer, burpmq_t *mq, uint64_t id)
 {
-    must(id ? mq : NULL); /* 0 means no memory */
+    must_be_submitted(id);
     burpmq_reply_t *reply;
     while (!(reply = burpmq_receive(mq, GLANCE_MS)))
         if (doctor_signal)
@@ -219,8 +129,7 @@ static void check_server(doctor_t *doctor, burpmq_t *mq, const char *name, trial
         await(&census, mq, burpmq_submit_servers(mq, NULL));
         server = server_named(&census, name);
         if (trial && trial_has_ended(trial)) {
-            trial->status = EXIT_FAILURE;
-            trial_report(doctor, trial, "children");
+            trial_report(doctor, trial, "children", true);
             answer_clear(&census);
             return;
         }
@@ -252,67 +161,15 @@ void doctor_ask_pool(doctor_t *doctor, burpmq_t *mq, const char *server)
     answer_clear(&census);
 }
 
-/* Makes the trial's keys in `directory`, and returns a descriptor for its settings, or -1. */
-static int prepare(const settings_t *real, const char *directory, problem_t *problem)
-{
-    settings_t *settings = NEW(settings_t);
-    *settings = *real;
-    settings->wants_gateway = false;
-    settings->global.drain_timeout = PROGRAM_PATIENCE / 2;
-    snprintf(settings->broker.state_dir, sizeof(setting_text_t), "%s", directory);
-    snprintf(settings->broker.listen, sizeof(setting_text_t), "tcp://127.0.0.1:%d",
-             doctor_free_port());
-    char *text = settings_format(settings);
-    state_dir_t *state = state_dir_open(settings, true, problem);
-    int fd = state ? file_in_memory(bytes_of(text)) : -1;
-    if (state && fd < 0)
-        problem_set(problem, "cannot copy the settings: %m");
-    state_dir_close(&state);
-    free(text);
-    settings_destroy(&settings);
-    return fd;
-}
-
-static bool try_in(doctor_t *doctor, const char *directory, problem_t *problem)
-{
-    int settings = prepare(doctor->settings, directory, problem);
-    if (settings < 0)
-        return false;
-    char *admin = must_format("%s/" STATE_DIR_ADMIN, directory);
-    burpmq_t *mq = open_handle(admin, problem);
-    trial_t trial;
-    bool started = mq && trial_start(&trial, "/proc/self/fd/3", NULL, settings, problem);
-    if (started)
-        check_server(doctor, mq, doctor->settings->worker.server, &trial);
-    burpmq_close(&mq);
-    if (started) {
-        if (trial.pid)
-            kill(trial.pid, SIGTERM);
-        trial_wait(&trial);
-        close(trial.log);
-    }
-    close(settings);
-    free(admin);
-    return started;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    return remove(path);
-}
-
 void doctor_try_pool(doctor_t *doctor)
 {
-    const char *place = getenv("TMPDIR"); /* it may be root's own */
-    char *directory = must_format("%s/burpmq-doctor-XXXXXX",
-                                  place && access(place, W_OK | X_OK) == 0 ? place : "/tmp");
     problem_t problem;
-    bool made = mkdtemp(directory) != NULL;
-    if (!made)
-        file_explain(&problem, "make", directory);
-    if (!made || !try_in(doctor, directory, &problem))
+    trial_t *trial = trial_serve(doctor->settings, &problem);
+    burpmq_t *mq = trial ? open_handle(trial_credentials(trial), &problem) : NULL;
+    if (mq)
+        check_server(doctor, mq, doctor->settings->worker.server, trial);
+    else
         doctor_say(doctor, VERDICT_PROBLEM, "children", "not tried: %s", problem.text);
-    if (made)
-        nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-    free(directory);
+    burpmq_close(&mq);
+    trial_destroy(&trial);
 }

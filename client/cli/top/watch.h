@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/cli/answer.h"
-#include "client/cli/top_actions.h"
+#include "client/cli/top/actions.h"
 
 /* A question that is asked again and again. Its last answer stays until the next has come. */
 typedef struct {

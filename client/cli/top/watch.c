@@ -1,4 +1,4 @@
-#include "client/cli/top_watch.h"
+#include "client/cli/top/watch.h"
 
 #include "base/alloc.h"
 
@@ -42,8 +42,7 @@ void top_watch_clear(top_watch_t *watch)
 
 static void expect(top_question_t *question, uint64_t id, nanos_t now)
 {
-    must(id ? question : NULL); /* 0 means no memory */
-    question->id = id;
+    question->id = must_be_submitted(id);
     question->asked_at = now;
 }
 

@@ -1,7 +1,7 @@
-/* One picture of a watch, as text or as JSON. */
+/* One picture of a watch, as text. */
 #pragma once
 
-#include "client/cli/top_watch.h"
+#include "client/cli/top/watch.h"
 
 typedef struct {
     size_t columns, rows;
@@ -10,5 +10,3 @@ typedef struct {
 /* Lines of printable text: the actions, an empty line, then the servers. They fit `size`; with
  * NULL, nothing is cut and the bars are ASCII. Free it. */
 MUST_CHECK char *top_frame(const top_watch_t *watch, const top_size_t *size, nanos_t now);
-
-void top_frame_print_json(const top_watch_t *watch);
