@@ -18,4 +18,3 @@ log_level_t log_sparingly(nanos_t *warned_at, nanos_t now);
 #define log_error(...) log_at(LEVEL_ERROR, __VA_ARGS__)
 #define log_warning(...) log_at(LEVEL_WARNING, __VA_ARGS__)
 #define log_info(...) log_at(LEVEL_INFO, __VA_ARGS__)
-#define log_debug(...) log_at(LEVEL_DEBUG, __VA_ARGS__)

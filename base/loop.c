@@ -76,11 +76,6 @@ watch_t *loop_watch_input(loop_t *loop, int fd, loop_event_fn *ready, void *arg)
     return watch_new(loop, (zmq_pollitem_t){.fd = fd, .events = ZMQ_POLLIN}, ready, arg);
 }
 
-watch_t *loop_watch_output(loop_t *loop, int fd, loop_event_fn *ready, void *arg)
-{
-    return watch_new(loop, (zmq_pollitem_t){.fd = fd, .events = ZMQ_POLLOUT}, ready, arg);
-}
-
 watch_t *loop_watch_socket(loop_t *loop, void *socket, loop_event_fn *ready, void *arg)
 {
     zmq_pollitem_t item = {.socket = socket, .fd = -1, .events = ZMQ_POLLIN};

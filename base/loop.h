@@ -18,9 +18,8 @@ typedef bool loop_tick_fn(void *arg, nanos_t now);
 loop_t *loop_new(void);
 void loop_destroy(loop_t **loop);
 
-/* Calls `ready` for as long as the descriptor is readable, is writable, or has an error. */
+/* Calls `ready` for as long as the descriptor is readable, or has an error. */
 watch_t *loop_watch_input(loop_t *loop, int fd, loop_event_fn *ready, void *arg);
-watch_t *loop_watch_output(loop_t *loop, int fd, loop_event_fn *ready, void *arg);
 
 /* Calls `ready` for as long as the ZeroMQ socket has a message. */
 watch_t *loop_watch_socket(loop_t *loop, void *socket, loop_event_fn *ready, void *arg);

@@ -108,8 +108,8 @@ static void write_reply(visit_t *visit, nanos_t now)
             return;
     BIO_ssl_shutdown(visit->stream);
     ERR_clear_error();
-    setsockopt(visit->fd, SOL_SOCKET, SO_LINGER, &(struct linger){0},
-               sizeof(struct linger)); /* see listener.c */
+    /* From here on, closing must not reset the connection: see port.c. */
+    setsockopt(visit->fd, SOL_SOCKET, SO_LINGER, &(struct linger){0}, sizeof(struct linger));
     shutdown(visit->fd, SHUT_WR);
     visit->state = VISIT_PARTING;
 }
