@@ -38,7 +38,7 @@ class Credentials:
 def _read_sections(path: str) -> dict[str, dict[str, str]]:
     """By the rules of conf/ini.c. configparser has others, and its errors quote the secret key."""
     try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
+        with open(path, encoding="utf-8", errors="replace") as file:
             text = file.read(1 << 20)
     except OSError as error:
         raise CredentialsError(f"cannot read {path}: {error.strerror}") from None
@@ -47,7 +47,8 @@ def _read_sections(path: str) -> dict[str, dict[str, str]]:
 
     sections: dict[str, dict[str, str]] = {}
     section: dict[str, str] = {}
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+    for number, saved in enumerate(text.split("\n"), 1):
+        line = saved.removeprefix("\N{BYTE ORDER MARK}").strip()  # files get joined, marks and all
         if not line or line[0] in "#;":
             continue
         if found := SECTION.fullmatch(line):
