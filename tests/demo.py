@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from lab.burp import BURP, Lab
+from lab.burp import Lab
 from lab.burpui import BurpUI, local_burp, missing
 from lab.failures import DAY, HOUR, exceed_quota, redate
 from lab.host import BUILD
@@ -38,8 +38,7 @@ def make_fleet(lab: Lab) -> None:
     for name, backups, age in (("db1", 14, 5 * HOUR), ("mail", 7, 2 * DAY), ("web2", 3, 9 * HOUR)):
         lab.clone("web1", name, backups)
         redate(lab, name, age)
-    lab.stop()  # or it would show web1 as running for five seconds more
-    lab.start()
+    lab.restart()
 
 
 def show(broker: Broker, *args: str, code: int = 0) -> None:
@@ -87,7 +86,7 @@ def main() -> None:
         place = Path(exits.enter_context(tempfile.TemporaryDirectory()))
         stack = exits.enter_context(Stack(place))
         make_fleet(lab)
-        broker = stack.broker(pool=3, burpbin=BURP, bconfcli=lab.monitor_conf).wait_ready()
+        broker = stack.broker(pool=3, **lab.worker_settings).wait_ready()
         show(broker, "clients")
         show(broker, "check", code=1)
         show(broker, "backups", "web2")

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from lab.burp import BURP, Lab
+from lab.burp import Lab
 from lab.burpui import BuiMonitor, BurpUI, local_burp, missing
 
 from bench.figure import Figure
@@ -40,7 +40,7 @@ def serving(lab: Lab, backend: str) -> Iterator[BurpUI]:
     with scratch_stack() as stack, contextlib.ExitStack() as exits:
         sections = dict(local_burp(lab))
         if backend == "zmq":
-            broker = stack.broker(pool=POOL, burpbin=BURP, bconfcli=lab.monitor_conf).wait_ready()
+            broker = stack.broker(pool=POOL, **lab.worker_settings).wait_ready()
             sections["ZMQ"] = {"credentials": broker.add_key("burp-ui")}
         elif backend == "parallel":
             monitor = exits.enter_context(BuiMonitor(stack.dir / "monitor", lab, POOL))

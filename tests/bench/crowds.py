@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from lab.burp import BURP, Lab, Monitor
+from lab.burp import Lab, Monitor
 from lab.scripted_burp import ScriptedBurp
 from lab.stack import Broker, Stack
 
@@ -102,7 +102,7 @@ def measure() -> Iterator[Figure]:
         lab.huge("half", 500, 1000)
         lab.huge("million", 1000, 1000)
         queries = [f"c:{name}:b:{number}" for number in range(1, 31) for name in clients]
-        real = {"burpbin": BURP, "bconfcli": lab.monitor_conf}
+        real = lab.worker_settings
         yield from under_siege(real, queries)
         yield from million_files(lab, real)
         yield from bursts(real, queries)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from lab.burp import BURP, Lab, Monitor
+from lab.burp import Lab, Monitor
 from lab.burpui import PASSWORD, BuiMonitor, missing
 from lab.legacy import Caller, plain_settings
 
@@ -54,9 +54,7 @@ def measure() -> Iterator[Figure]:
     with Lab() as lab, scratch_stack() as stack:
         lists = [f"c:{name}" for name in lab.fleet(100, 30)]
         lab.huge("big", 24, 1000)
-        broker = stack.broker(
-            pool=POOL, burpbin=BURP, bconfcli=lab.monitor_conf, **plain_settings()
-        )
+        broker = stack.broker(pool=POOL, **lab.worker_settings, **plain_settings())
         with BuiMonitor(stack.dir / "monitor", lab, POOL) as monitor:
             callers = broker.wait_ready().caller(), Caller(monitor.port, PASSWORD)
             for what, queries, cache, target in [

@@ -10,7 +10,7 @@ import time
 import urllib.request
 from collections.abc import Iterator
 
-from lab.burp import BURP, Lab, Monitor
+from lab.burp import Lab, Monitor
 from lab.host import BUILD, free_port, wait_for
 from lab.stack import Broker
 
@@ -69,9 +69,8 @@ def measure_scrapes(lab: Lab, broker: Broker, last_client: str) -> Figure:
 def measure() -> Iterator[Figure]:
     with Lab() as lab, scratch_stack() as stack:
         names = lab.fleet(CLIENTS, 3)
-        lab.stop()  # or it may list `seed` as running
-        lab.start()
-        broker = stack.broker(pool=4, burpbin=BURP, bconfcli=lab.monitor_conf)
+        lab.restart()
+        broker = stack.broker(pool=4, **lab.worker_settings)
         with Monitor(lab.monitor_conf, SHIM) as child:
             child.ask("c:")
             broker.wait_ready()

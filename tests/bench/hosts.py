@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from lab.burp import BURP, Lab, Monitor
+from lab.burp import Lab, Monitor
 from lab.flow import Flow
 from lab.library import Client
 from lab.network import Host, Network, NoNamespaces
@@ -43,9 +43,7 @@ class Service:
         key = first.add_key("worker", "worker", endpoints=endpoints)
         for _ in range(2):
             host = network.host("worker")
-            worker = stack.worker(
-                key, prefix=host.prefix, pool=2, burpbin=BURP, bconfcli=lab.monitor_conf
-            )
+            worker = stack.worker(key, prefix=host.prefix, pool=2, **lab.worker_settings)
             self.parts["worker"] = worker, host
 
     def wait_whole(self) -> None:

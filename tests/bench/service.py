@@ -6,7 +6,7 @@ import statistics
 import subprocess
 from collections.abc import Iterator
 
-from lab.burp import BURP, Lab, Monitor
+from lab.burp import Lab, Monitor
 from lab.host import BUILD, free_port
 
 from bench.figure import Figure
@@ -27,12 +27,13 @@ def measure() -> Iterator[Figure]:
             f"c:{name}:b:{number}:l:backup_stats" for number in range(1, 31) for name in clients
         ]
         lists = [f"c:{name}" for name in clients]
-        broker = stack.broker(pool=4, burpbin=BURP, bconfcli=lab.monitor_conf)
+        broker = stack.broker(pool=4, **lab.worker_settings)
         with Monitor(lab.monitor_conf) as bare, Monitor(lab.monitor_conf, SHIM) as unstalled:
             broker.wait_ready()
             floor = statistics.median(timed(unstalled.ask, query) for query in lists * 10)
             list_time = statistics.median(timed(bare.ask, "c:") for _ in range(50))
             times = [timed(bare.ask, query) for query in lists]
+            stats_times = [timed(bare.ask, query) for query in queries[:100]]
             reply_size = len(bare.ask(lists[0]))
 
         # No client is connected, so nothing else shares libzmq's pages with these two.
@@ -64,7 +65,7 @@ def measure() -> Iterator[Figure]:
             many.rate,
             "/s",
             "bare child",
-            len(times) / sum(times),
+            len(stats_times) / sum(stats_times),
             at_least=25,
         )
 

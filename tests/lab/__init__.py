@@ -1,4 +1,4 @@
 """Real and scripted parts to run burpmq against, for the system tests, the bench and the demo.
 
-Only `wire` needs more than the standard library.
+Only `wire` and `scenes` need more than the standard library.
 """

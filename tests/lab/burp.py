@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from lab.host import free_port, wait_for
 
@@ -75,6 +76,7 @@ class Lab:
         }
         self.server_conf = self._write_conf("server", {**standard, **settings})
         self.monitor_conf = self.add_client("monitor")
+        self.worker_settings: dict[str, Any] = {"burpbin": BURP, "bconfcli": self.monitor_conf}
         self.start()
 
     def __enter__(self) -> Lab:
@@ -134,6 +136,11 @@ class Lab:
                 os.killpg(self.server.pid, signal.SIGKILL)
             self.server.wait()
 
+    def restart(self) -> None:
+        """Without this, it lists a client that has just backed up as running for five seconds."""
+        self.stop()
+        self.start()
+
     def log(self) -> str:
         return (self.dir / "server.log").read_text(errors="replace")
 
@@ -156,12 +163,37 @@ class Lab:
         }
         return self._write_conf(name, {**standard, **settings})
 
+    def throttle(self, name: str, megabits: float) -> None:
+        """Limits what the client sends each second.
+
+        burp ignores a ratelimit in a connection's first second, and then stalls to make up for it.
+        So the server lets that second pass.
+        """
+        pause = self.dir / "pause"
+        if not pause.exists():
+            pause.write_text("#!/bin/sh\nexec sleep 1\n")
+            pause.chmod(0o755)
+        with (self.dir / "clients" / name).open("a") as conf:
+            conf.write(f"server_script_pre = {pause}\n")
+        with (self.dir / f"{name}.conf").open("a") as conf:
+            conf.write(f"ratelimit = {megabits}\n")
+
     def client_command(self, name: str, *args: str) -> list[str]:
         return [*self.prefix, BURP, "-c", str(self.dir / f"{name}.conf"), *args]
 
     def run_client(self, name: str, *args: str) -> None:
         command = self.client_command(name, *args)
         subprocess.run(command, check=True, stdin=subprocess.DEVNULL, capture_output=True)
+
+    @contextlib.contextmanager
+    def running_client(self, name: str, *args: str) -> Iterator[subprocess.Popen[bytes]]:
+        """On leaving, it is killed."""
+        command, quiet = self.client_command(name, *args), subprocess.DEVNULL
+        with subprocess.Popen(command, stdin=quiet, stdout=quiet) as client:
+            try:
+                yield client
+            finally:
+                client.kill()
 
     def backup(self, name: str) -> None:
         """A real backup. Waits for the server too, which finishes after the client has gone."""

@@ -17,9 +17,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from lab.burp import BURP, Lab, Monitor
+from lab.burp import Lab, Monitor
 from lab.host import wait_for
 from lab.library import Client, Reply
 from lab.stack import Daemon, Stack
@@ -55,16 +54,14 @@ class Chaos:
 
         names = lab.fleet(4, 5)
         lab.huge("big", 3, 1000)
-        lab.stop()  # or it may list `seed` as running
-        lab.start()
+        lab.restart()
 
         first = stack.broker(pool=0)
         self.brokers = [first, stack.broker(pool=0, state_dir=first.state_dir)]
         endpoints = [broker.endpoint for broker in self.brokers]
         credentials = first.add_key("worker", "worker", ["default"], endpoints)
-        real: dict[str, Any] = {"burpbin": BURP, "bconfcli": lab.monitor_conf}
         self.workers = [
-            stack.worker(credentials, pool=3, child_lifetime=30, timeout=5, **real)
+            stack.worker(credentials, pool=3, child_lifetime=30, timeout=5, **lab.worker_settings)
             for _ in range(2)
         ]
         self.credentials = [
@@ -115,9 +112,8 @@ class Chaos:
                     self.outcome.statuses[reply.status] += 1
                     if not self._is_right(query, reply, cancelled) or taken > DEADLINE + LATENESS:
                         self.outcome.wrong.append(f"{query} after {taken:.1f} s: {reply}"[:500])
-                if (
-                    reply.status == "unavailable"
-                ):  # as a real caller would, or outages would make the count
+                # It pauses as a real caller would, or outages would make up the count.
+                if reply.status == "unavailable":
                     self.done.wait(0.1)
             assert client.poll() is None
 

@@ -51,13 +51,11 @@ def fail_pre_script(lab: Lab, name: str) -> None:
 
 @contextlib.contextmanager
 def doomed_backup(lab: Lab, name: str) -> Iterator[None]:
-    """A backup that would take many minutes. On leaving, its client is killed."""
-    (lab.data / name / "large").write_bytes(os.urandom(20_000_000))
+    """A backup that waits on a pipe. On leaving, its client is killed."""
+    pipe = lab.data / name / "pipe"
+    os.mkfifo(pipe)
     with (lab.dir / f"{name}.conf").open("a") as conf:
-        conf.write("ratelimit = 0.2\n")
-    with subprocess.Popen(lab.client_command(name, "-a", "b"), stdout=subprocess.DEVNULL) as client:
-        try:
-            wait_for("the backup to send files", (lab.spool / name / "working/phase1.gz").exists)
-            yield
-        finally:
-            client.kill()
+        conf.write(f"read_fifo = {pipe}\n")
+    with lab.running_client(name, "-a", "b"):
+        wait_for("the backup to send files", (lab.spool / name / "working/changed").exists)
+        yield

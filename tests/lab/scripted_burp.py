@@ -43,15 +43,13 @@ def _compact(value: object) -> bytes:
 
 
 class ScriptedBurp:
-    """`delay` is the seconds that each query takes. `greeting` comes before the usual one."""
+    """`delay` is the seconds that each query takes."""
 
-    def __init__(
-        self, directory: Path, *, version: str = "3.1.4", greeting: bytes = b"", delay: float = 0
-    ) -> None:
+    def __init__(self, directory: Path, *, delay: float = 0) -> None:
         directory.mkdir(parents=True, exist_ok=True)
         self.dir = directory
         self._script: dict[str, Any] = {"gates": {}, "replies": {}, "sizes": {}}
-        self.change(version=version, greeting=os.fsdecode(greeting), delay=delay)
+        self.change(version="3.1.4", greeting="", delay=delay)
         (directory / "journal").touch()
         burpbin, conf = directory / "burp", directory / "burp.conf"
         command = shlex.join([sys.executable, "-IS", __file__, str(directory)])
@@ -61,6 +59,7 @@ class ScriptedBurp:
         self.settings: dict[str, Any] = {"burpbin": burpbin, "bconfcli": conf}
 
     def change(self, **script: object) -> None:
+        """Such as `delay`, burp's `version`, or a `greeting` to come before the usual one."""
         self._script.update(script)
         draft = self.dir / "script.new"
         draft.write_text(json.dumps(self._script))
@@ -69,6 +68,10 @@ class ScriptedBurp:
     def answer(self, query: str, reply: bytes) -> None:
         """From now on this is the line between the query's markers."""
         self.change(replies={**self._script["replies"], query: os.fsdecode(reply)})
+
+    def answer_clients(self, query: str, *clients: object) -> None:
+        """As `answer`, with a reply that lists these."""
+        self.answer(query, _compact({"clients": clients}))
 
     def inflate(self, kilobytes: int, *queries: str) -> None:
         """From now on these get a `large_reply`, which a child never holds whole."""

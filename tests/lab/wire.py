@@ -87,10 +87,21 @@ class Peer:
         assert answer["type"] == "welcome", answer
         return self
 
+    def _answer(self, request: Message, data: bytes = b"", **fields: object) -> None:
+        self.send("reply", data, id=request["id"], caller=request["caller"], **fields)
+
     def reply(self, request: Message, data: bytes) -> None:
         """As a worker, answers in one chunk."""
-        ids = {"id": request["id"], "caller": request["caller"]}
-        self.send("reply", data, status="ok", size=len(data), **ids)
+        self._answer(request, data, status="ok", size=len(data))
+
+    def begin_reply(self, request: Message) -> None:
+        """As a worker, sends the first chunk of several. Returns once the broker has read it."""
+        self._answer(request, b'{"clients":', status="ok", size=100)
+        self.send("ping")
+        self.receive("pong")
+
+    def refuse(self, request: Message, status: str, text: str) -> None:
+        self._answer(request, status=status, text=text)
 
     def is_cut_off(self, seconds: float = 30) -> bool:
         """Whether the TCP connection has ended, or ends within that time."""

@@ -1,6 +1,9 @@
 """Fixtures of the system tests. Those that last a session are slow to make: leave them as found."""
 
+import os
+
 import pytest
+from lab import burpui
 from lab.burp import BURP, Lab, Monitor
 from lab.scripted_burp import ScriptedBurp
 from lab.stack import Stack
@@ -24,6 +27,17 @@ AWKWARD_NAMES = [
     "twin\n",
     "twin\nc:",
 ]
+
+needs_burpui = pytest.mark.skipif(bool(burpui.missing()), reason=str(burpui.missing()))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI, a test that would be skipped fails."""
+    report = yield
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome, report.longrepr = "failed", f"CI runs every test. {report.longrepr[2]}"
+    return report
 
 
 @pytest.fixture(scope="session")
@@ -50,15 +64,14 @@ def burp(awkward):
         lab.clone("seed", "we:ird", 1)
         lab.clone("seed", "corrupt", 1)
         lab.corrupt("corrupt")
-        lab.stop()  # or it may list the clients that have just backed up as running
-        lab.start()
+        lab.restart()
         yield lab
 
 
 @pytest.fixture(scope="session")
 def real(burp):
     """The settings with which a worker asks `burp`."""
-    return {"burpbin": BURP, "bconfcli": burp.monitor_conf}
+    return burp.worker_settings
 
 
 @pytest.fixture(scope="session")
@@ -69,10 +82,19 @@ def bare(burp):
 
 
 @pytest.fixture(scope="session")
-def service(real, bare, tmp_path_factory):
-    """A broker with two ready children of `burp`. `bare` warms up alongside."""
+def shared_broker(real, bare, tmp_path_factory):
+    """`bare` warms up alongside."""
     with Stack(tmp_path_factory.mktemp("service")) as stack:
-        yield stack.broker(pool=2, **real).wait_ready()
+        yield stack.broker(pool=2, **real)
+
+
+@pytest.fixture(scope="module")
+def service(shared_broker):
+    """A broker with two ready children of `burp`, even if an earlier file has cost it one.
+
+    It remembers whatever earlier files have asked, and which those are varies from run to run.
+    """
+    return shared_broker.wait_ready()
 
 
 @pytest.fixture
@@ -88,6 +110,15 @@ def stack(tmp_path):
         yield stack
         for daemon in stack.daemons:
             print(f"{daemon.log_path}:\n{daemon.log()}")
+
+
+@pytest.fixture
+def unshimmed_burp(tmp_path):
+    """A `burpbin` that runs the real one without the shim."""
+    wrapper = tmp_path / "burp"
+    wrapper.write_text(f'#!/bin/sh\nunset LD_PRELOAD\nexec {BURP} "$@"\n')
+    wrapper.chmod(0o755)
+    return wrapper
 
 
 @pytest.fixture

@@ -3,15 +3,16 @@
 import contextlib
 import io
 import json
-import os
 import subprocess
 import zipfile
 from types import SimpleNamespace
 
 import pytest
+from conftest import needs_burpui
 from lab import burpui
-from lab.burp import BURP, Lab
+from lab.burp import Lab
 from lab.burpui import BurpUI, local_burp
+from lab.failures import doomed_backup
 from lab.host import wait_for
 from lab.stack import Stack
 
@@ -30,26 +31,7 @@ CLIENT_ROUTES = [
 MASK = "\N{REPLACEMENT CHARACTER}"
 UNSTEADY = {"color", "textColor", "speed", "timeleft"}  # random, or worked out from the clock
 
-
-@pytest.fixture(scope="session", autouse=True)
-def _installed():
-    if reason := burpui.missing():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
-
-
-@contextlib.contextmanager
-def stuck_backup(lab, name):
-    """A client with two backups, whose third waits on a pipe until it is killed."""
-    pipe = lab.data / name / "pipe"
-    lab.add_client(name, read_fifo=pipe)
-    lab.clone("seed", name, 2)
-    os.mkfifo(pipe)
-    command = lab.client_command(name, "-a", "b")
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as client:
-        try:
-            yield (lab.spool / name / "working/changed").exists
-        finally:
-            client.kill()
+pytestmark = needs_burpui
 
 
 @pytest.fixture(scope="module")
@@ -65,12 +47,13 @@ def site(tmp_path_factory):
             lab.clone("seed", name, 3)
         with (lab.dir / "clients/labelled").open("a") as conf:
             conf.write("label = os: Plan 9\nlabel = café\nlabel = color: #102030\n")
-        running_is_stuck = exits.enter_context(stuck_backup(lab, "running"))
-        with stuck_backup(lab, "failed") as is_stuck:
-            wait_for("two backups to get stuck", lambda: is_stuck() and running_is_stuck())
+        for name in ("running", "failed"):
+            lab.add_client(name)
+            lab.clone("seed", name, 2)
+        with doomed_backup(lab, "failed"):
+            exits.enter_context(doomed_backup(lab, "running"))
 
-        real = {"burpbin": BURP, "bconfcli": lab.monitor_conf}
-        broker = stack.broker(pool=2, **real)
+        broker = stack.broker(pool=2, **lab.worker_settings)
         zmq = BurpUI(
             place / "zmq", "zmq", workers=2, ZMQ={"credentials": broker.admin}, **local_burp(lab)
         )
@@ -82,7 +65,7 @@ def site(tmp_path_factory):
             ui.wait_ready()
             wait_for("one backup to run", lambda ui=ui: ui.api("clients/running") == ["running"])
             wait_for("its counters", lambda ui=ui: ui.api("client/running/running")["phase"])
-        yield SimpleNamespace(lab=lab, real=real, broker=broker, zmq=zmq, burp2=burp2)
+        yield SimpleNamespace(lab=lab, broker=broker, zmq=zmq, burp2=burp2)
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +75,6 @@ def remote(service, tmp_path_factory):
     settings = {"ZMQ": {"credentials": service.admin}, "Burp": {"deep_inspection": "true"}}
     with BurpUI(place, "zmq", **settings) as ui:
         yield ui
-    service.wait_ready()  # guessing the OS of `corrupt` costs it a child
 
 
 def seen(ui, route, **query):
@@ -228,7 +210,7 @@ def test_a_reused_number_shows_nothing_of_the_deleted_backup(site):
 
 def test_an_outage_is_an_error_and_every_page_recovers(site, stack, tmp_path):
     broker = stack.broker(pool=0)
-    stack.worker(broker.add_key("worker", "worker"), pool=1, **site.real)
+    stack.worker(broker.add_key("worker", "worker"), pool=1, **site.lab.worker_settings)
     broker.stop()
     routes = ["misc/about", "settings/server-config", "clients/stats", "client/stats/client0000"]
     lists = [route.format("client0000") for route in FLEET_ROUTES + CLIENT_ROUTES]

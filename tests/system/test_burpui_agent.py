@@ -7,12 +7,13 @@ import contextlib
 from types import SimpleNamespace
 
 import pytest
-from lab.burp import BURP, Lab
-from lab.burpui import Agent, BurpUI, missing
+from conftest import needs_burpui
+from lab.burp import Lab
+from lab.burpui import Agent, BurpUI
 from lab.host import wait_for
 from lab.stack import Stack
 
-pytestmark = pytest.mark.skipif(bool(missing()), reason=str(missing()))
+pytestmark = needs_burpui
 
 # The number of each client's backups. `web` is a different machine at each site.
 SITES = {"paris": {"web": 1, "mail": 4}, "lyon": {"web": 1, "db": 2, "files": 3}}
@@ -24,8 +25,7 @@ def fill(lab, site):
     lab.backup("web")
     for name in SITES[site].keys() - {"web"}:
         lab.clone("web", name, SITES[site][name])
-    lab.stop()  # or it may list web as running
-    lab.start()
+    lab.restart()
 
 
 @pytest.fixture(scope="module")
@@ -39,8 +39,7 @@ def sites(tmp_path_factory):
         for site, lab in labs.items():
             fill(lab, site)
             key = broker.add_key(f"{site}-worker", "worker", [site])
-            burp = {"burpbin": BURP, "bconfcli": lab.monitor_conf}
-            workers[site] = stack.worker(key, server=site, pool=1, **burp)
+            workers[site] = stack.worker(key, server=site, pool=1, **lab.worker_settings)
 
         # Either the key or the setting may say which server an agent asks.
         settings = {

@@ -9,10 +9,11 @@ import re
 import shutil
 
 import pytest
-from lab.burpui import HOST, BurpUI, Service, missing
+from conftest import needs_burpui
+from lab.burpui import HOST, BurpUI, Service
 from lab.host import wait_for
 
-pytestmark = pytest.mark.skipif(bool(missing()), reason=str(missing()))
+pytestmark = needs_burpui
 
 FLAGS = [
     "--headless",

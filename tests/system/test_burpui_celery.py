@@ -9,11 +9,12 @@ import pickle
 import subprocess
 
 import pytest
-from lab.burpui import HOST, BurpUI, CeleryWorker, Redis, missing
+from conftest import needs_burpui
+from lab.burpui import HOST, BurpUI, CeleryWorker, Redis
 from lab.host import wait_for
 from lab.wire import Peer
 
-pytestmark = pytest.mark.skipif(bool(missing()), reason=str(missing()))
+pytestmark = needs_burpui
 
 RESULTS = "all_backups", "all_clients_reports", "backup_running_result"
 FLEET = ["client0000", "client0001", "client0002"]
@@ -56,7 +57,6 @@ def redis(service, tmp_path_factory):
         celery.start().wait_ready()
         wait_for(f"the tasks: see {celery.log_path}", lambda: has_stored(redis, *RESULTS))
         yield redis
-    service.wait_ready()  # browsing the client `corrupt` costs it a child
 
 
 def test_task_stores_every_clients_backups(redis, burp):
@@ -99,8 +99,7 @@ def relay_until(is_done, worker, client):
             if reply.status == "ok":
                 worker.reply(request, reply.data)
             else:
-                ids = {"id": request["id"], "caller": request["caller"]}
-                worker.send("reply", status=reply.status, text="relayed", **ids)
+                worker.refuse(request, reply.status, "relayed")
         return not asked and is_done()
 
     wait_for("the last answer", step)

@@ -1,3 +1,5 @@
+"""A short run of lab/chaos.py. CHAOS_SEED chooses another order of faults."""
+
 import os
 
 from lab.burp import Lab

@@ -7,23 +7,16 @@ import signal
 import time
 
 import pytest
-from lab.burp import BURP, Lab
+from lab.burp import Lab
 from lab.host import process_state, wait_for
+from lab.scenes import hold_request
 from lab.scripted_burp import WARM_UP, standard_reply
 
 PTRACE_SEIZE = 0x4206
 
 
 def broker_of(stack, lab, **settings):
-    return stack.broker(burpbin=BURP, bconfcli=lab.monitor_conf, **settings)
-
-
-def hold_request(client, scripted, query, **how):
-    """Leaves a child at work on the query, and returns its pid."""
-    scripted.hold(query, **how)
-    client.submit(query)
-    client.servers()
-    return wait_for("a child to take the query", lambda: scripted.held(query))[0]
+    return stack.broker(**lab.worker_settings, **settings)
 
 
 def assert_backs_off(broker, began):
@@ -274,12 +267,9 @@ def test_shim_takes_effect_in_real_burp(service):
 
 
 def test_without_the_shim_it_still_works_and_the_log_says_why_it_is_slow(
-    stack, burp, bare, tmp_path
+    stack, burp, bare, unshimmed_burp
 ):
-    wrapper = tmp_path / "burp"
-    wrapper.write_text(f'#!/bin/sh\nunset LD_PRELOAD\nexec {BURP} "$@"\n')
-    wrapper.chmod(0o755)
-    broker = stack.broker(pool=1, burpbin=wrapper, bconfcli=burp.monitor_conf)
+    broker = stack.broker(pool=1, burpbin=unshimmed_burp, bconfcli=burp.monitor_conf)
     assert stack.client(broker.admin).query("c:seed").data == bare.ask("c:seed")
     assert broker.figures()["children_stalling"] == 1
     assert "44 ms" in broker.wait_for_log("LD_PRELOAD")
@@ -288,10 +278,7 @@ def test_without_the_shim_it_still_works_and_the_log_says_why_it_is_slow(
 def test_log_that_kills_a_child_midway_is_kept_from_the_last_one(stack, scripted):
     broker = stack.broker(pool=2, **scripted.settings).wait_ready()
     client, query = stack.client(broker.admin), "c:web1:b:1:l:backup"
-    scripted.hold(query, midway=True)
-    client.servers()
-    client.submit(query)
-    first = wait_for("a child to take it", lambda: scripted.held(query))[0]
+    first = hold_request(client, scripted, query, midway=True)
     scripted.hold(WARM_UP)
     os.kill(first, signal.SIGKILL)
     broker.wait_for_figures(children_ready=1, children_warming=1, queued=1)

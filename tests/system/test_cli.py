@@ -37,9 +37,8 @@ def staged(stack, scripted):
     return stack.broker(pool=2, **scripted.settings).wait_ready()
 
 
-def reply(name="web", labels=(), backups=()):
-    client = {"name": name, "labels": labels, "run_status": "idle", "backups": backups}
-    return os.fsencode(json.dumps({"clients": [client]}, separators=(",", ":"), ensure_ascii=False))
+def web(backups, labels=()):
+    return {"name": "web", "labels": labels, "run_status": "idle", "backups": backups}
 
 
 def backup(number=1, flags=("manifest",), logs=None, **more):
@@ -186,6 +185,14 @@ def test_a_failed_write_is_an_error(service, args):
     assert (cli.returncode, errors.count(b"cannot write to standard output")) == (3, 1)
 
 
+@pytest.mark.parametrize("args", [["clients"], ["backups", "seed"], ["ls", "seed", "1"], ["top"]])
+def test_a_pipe_gets_plain_output_even_with_no_stdin(service, args):
+    result = service.cli(*args, prefix=["sh", "-c", 'exec "$@" <&-', "-"])
+    assert (result.returncode, result.stderr) == (0, "")
+    assert len(rows(result)) >= 2
+    assert is_harmless(result.stdout)
+
+
 # query
 
 
@@ -316,8 +323,8 @@ def test_backups_are_shown_in_human_units(staged, scripted):
     ]
     done = backup(1, logs={"backup_stats": [json.dumps({"counters": counters})]})
     future = backup(2, ["working"], timestamp=int(time.time()) + 9000)
-    scripted.answer("c:web", reply(backups=[future, done]))
-    scripted.answer("c:web:b:1:l:backup_stats", reply(backups=[done]))
+    scripted.answer_clients("c:web", web([future, done]))
+    scripted.answer_clients("c:web:b:1:l:backup_stats", web([done]))
     _, second, first = rows(staged.cli("backups", "web"))
     assert second[2:] == ["in 2h", "-", "-", "-", "working"]
     assert first[3:] == ["81,200", "1.5 GiB", "2m05s", "manifest"]
@@ -355,7 +362,7 @@ def test_an_absent_log_or_backup_is_not_found(service):
 
 
 def test_latest_passes_over_an_unfinished_backup(staged, scripted):
-    scripted.answer("c:web", reply(backups=[backup(3, ["working"]), backup(2), backup(1)]))
+    scripted.answer_clients("c:web", web([backup(3, ["working"]), backup(2), backup(1)]))
     assert parsed(staged.cli("log", "web", "latest", "--json"))["backup"] == 2
 
 
@@ -401,7 +408,7 @@ def test_nothing_that_burp_says_can_drive_the_terminal(staged, scripted):
     entries = [{"name": HOSTILE, "link": HOSTILE, "mode": 0o120777}]
     full = backup(1, ["manifest", HOSTILE], {"backup": [HOSTILE]}, browse={"entries": entries})
     for query in ("c:", "c:web", "c:web:b:1:l:backup", "c:web:b:1:p:/"):
-        scripted.answer(query, reply("web", [HOSTILE], [full]))
+        scripted.answer_clients(query, web([full], [HOSTILE]))
     scripted.answer("c:bad", os.fsencode(json.dumps({"warning": "\x1b]0;title\x07"})))
 
     for command in ("clients", "backups web", "log web 1", "ls web 1", "query c:", "backups bad"):

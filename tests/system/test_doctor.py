@@ -11,15 +11,12 @@ from pathlib import Path
 
 import lab.stack
 import pytest
+from conftest import needs_burpui
 from lab import burpui
 from lab.burp import BURP, Lab
 from lab.host import BUILD, children_of, free_port, process_state, wait_for
 from lab.scripted_burp import WARM_UP
 from lab.stack import Broker, run
-
-
-def need(reason):
-    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
 class Report:
@@ -41,7 +38,7 @@ class Report:
 
 
 def on(server, **settings):
-    return {"burpbin": BURP, "bconfcli": server.monitor_conf, "pool": 1, **settings}
+    return {**server.worker_settings, "pool": 1, **settings}
 
 
 def descendants(pid):
@@ -69,6 +66,16 @@ def test_a_monitor_that_is_nobodys_restore_client_is_told_so(stack):
         server.add_client("other")
         report = Report(stack.broker(start=False, **on(server)))
     assert "restore_client = monitor" in report.only_problem("clients")
+
+
+def test_only_client_of_a_server_gets_a_warning_and_needs_no_attention(stack):
+    with Lab() as server:
+        (server.data / "monitor/file").write_text("x")
+        server.backup("monitor")
+        broker = stack.broker(pool=1, **server.worker_settings).wait_ready()
+        report = Report(broker)
+        assert (report.problems, "restore_client" in report.warnings["clients"]) == ({}, True)
+        assert "No client needs attention" in broker.cli("clients", "--problems").stdout
 
 
 @pytest.mark.parametrize(
@@ -111,11 +118,8 @@ def test_a_pool_above_max_status_children_is_given_the_size_that_fits(stack):
     )
 
 
-def test_a_wrapper_that_drops_the_shim_gets_a_warning(stack, burp, tmp_path):
-    wrapper = tmp_path / "burp"
-    wrapper.write_text(f'#!/bin/sh\nunset LD_PRELOAD\nexec {BURP} "$@"\n')
-    wrapper.chmod(0o755)
-    report = Report(stack.broker(start=False, **on(burp, burpbin=wrapper)))
+def test_a_wrapper_that_drops_the_shim_gets_a_warning(stack, burp, unshimmed_burp):
+    report = Report(stack.broker(start=False, **on(burp, burpbin=unshimmed_burp)))
     assert report.problems == {}
     assert "44 ms" in report.warnings["shim"]
 
@@ -178,9 +182,8 @@ def test_a_running_worker_is_seen_through_a_clients_key(stack, burp, tmp_path):
     )
 
 
+@needs_burpui
 def test_bui_monitor_is_named_with_its_port_and_its_status_slots(stack, tmp_path):
-    if reason := burpui.missing():
-        need(reason)
     with Lab(max_status_children=2) as server, burpui.BuiMonitor(tmp_path, server, 2) as old:
         wait_for("its children", lambda: len(children_of(old.process.pid)) == 2)
         broker = stack.broker(start=False, **on(server, port=old.port, password="secret"))
@@ -235,7 +238,7 @@ def as_user(name):
 def host(burp, monkeypatch):
     """A directory that all can enter, with the programs, and burp's files given to `nobody`."""
     if os.geteuid() != 0:
-        need("only root can act as other users")
+        pytest.skip("only root can act as other users")
     with tempfile.TemporaryDirectory(prefix="burpmq-host-") as name:
         host = Path(name)
         for part in ("bin", "lib"):
@@ -293,13 +296,3 @@ def test_a_key_that_root_adds_for_another_user_works_for_both_them_and_the_broke
         assert (creds.owner(), creds.stat().st_mode & 0o777) == ("daemon", 0o600)
         assert {file.owner() for file in broker.state_dir.iterdir()} == {"nobody"}
         assert Report(broker).problems == {}
-
-
-def test_only_client_of_a_server_gets_a_warning_and_needs_no_attention(stack):
-    with Lab() as lab:
-        (lab.data / "monitor/file").write_text("x")
-        lab.backup("monitor")
-        broker = stack.broker(pool=1, burpbin=BURP, bconfcli=lab.monitor_conf).wait_ready()
-        report = Report(broker)
-        assert (report.problems, "restore_client" in report.warnings["clients"]) == ({}, True)
-        assert "No client needs attention" in broker.cli("clients", "--problems").stdout

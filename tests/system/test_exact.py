@@ -5,6 +5,7 @@ import time
 
 import pytest
 from lab.host import wait_for
+from lab.scenes import hold_request, submit
 from lab.scripted_burp import standard_reply
 
 LOGS = ["backup", "backup_stats", "restore", "restore_stats", "verify", "verify_stats"]
@@ -70,16 +71,9 @@ def test_versions_are_those_that_burp_gives(real, client):
 def test_identical_queries_that_wait_together_ask_burp_once(stack, scripted, max_age):
     broker = stack.broker(pool=1, **scripted.settings).wait_ready()
     clients = [stack.client(broker.admin, max_age=max_age) for _ in range(4)]
-    scripted.hold("c:slow")
-    slow = stack.client(broker.admin)
-    slow.submit("c:slow")
-    slow.servers()
-    wait_for("the child to be busy", lambda: scripted.held("c:slow"))
-
+    hold_request(stack.client(broker.admin), scripted, "c:slow")
     for client in clients:
-        for _ in range(25):
-            client.submit("c:same")
-        client.servers()  # which follows them to the worker
+        submit(client, ["c:same"] * 25)
     scripted.release()
 
     replies = [client.receive().data for client in clients for _ in range(25)]
@@ -88,11 +82,11 @@ def test_identical_queries_that_wait_together_ask_burp_once(stack, scripted, max
     assert broker.figures()["requests_merged"] == 99
 
 
-def test_hundred_identical_queries_ask_real_burp_once(service, client):
-    before = service.figures()["burp_queries"]
-    replies = client.set(max_age=60).batch(["c:client0002:b:3"] * 100)
+def test_hundred_identical_queries_ask_real_burp_once(stack, real):
+    broker = stack.broker(pool=2, **real).wait_ready()  # `service` may remember the answer
+    replies = stack.client(broker.admin, max_age=60).batch(["c:client0002:b:3"] * 100)
     assert {reply.status for reply in replies} == {"ok"}
-    assert service.figures()["burp_queries"] == before + 1
+    assert broker.figures()["burp_queries"] == 1
 
 
 def test_query_under_way_is_shared_only_with_those_it_is_fresh_enough_for(stack, scripted):

@@ -75,8 +75,7 @@ def clients_in(samples, server):
 
 def list_clients(scripted, names, backups):
     listed = [{"name": name, "run_status": "idle", "backups": backups} for name in names]
-    reply = json.dumps({"clients": listed}, separators=(",", ":"), ensure_ascii=False)
-    scripted.answer("c:", os.fsencode(reply))
+    scripted.answer_clients("c:", *listed)
 
 
 def test_promtool_accepts_the_metrics(exporter):

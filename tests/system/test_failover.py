@@ -13,6 +13,7 @@ from collections import Counter
 import pytest
 from lab.flow import Flow
 from lab.host import wait_for
+from lab.scenes import stop_with_refusal, submit
 from lab.scripted_burp import WARM_UP, ScriptedBurp, standard_reply
 from lab.stack import Stack
 from lab.wire import Peer
@@ -99,14 +100,6 @@ def oldest_worker(cluster):
     return cluster.workers[-1]
 
 
-def submit(client, queries):
-    """Returns once the broker has them."""
-    client.servers()
-    ids = {client.submit(query): query for query in queries}
-    client.servers()
-    return ids
-
-
 def assert_answered(client, ids):
     replies = [client.receive() for _ in ids]
     assert {reply.id: reply.data or reply.message for reply in replies} == {
@@ -173,9 +166,7 @@ def test_half_a_reply_is_no_success_when_the_remaining_broker_has_no_worker(stac
         worker.greet("worker", server="default", ready=0)  # so the first broker is asked to wait
         client.submit("c:x")
         request = wait_for("the request", lambda: client.poll() or worker.poll(0.05))
-        ids = {"id": request["id"], "caller": request["caller"]}
-        worker.send("reply", b'{"clients":', status="ok", size=100, **ids)
-        assert worker.ask("ping")["type"] == "pong"
+        worker.begin_reply(request)
         assert client.poll(0.2) is None
         cluster.second.kill()
     assert client.receive().status == "unavailable"
@@ -250,11 +241,7 @@ def test_refusal_by_a_broker_that_is_stopping_is_not_held_against_its_successor(
     with Peer(broker.add_key("worker", "worker")) as worker:
         worker.greet("worker", server="default", ready=1)
         ids = submit(client, ["c:x"])
-        request = worker.receive("query")
-        broker.signal(signal.SIGTERM)
-        worker.receive("leave")
-        worker.send("reply", id=request["id"], status="unavailable", text="stopping too")
-        broker.wait()
+        stop_with_refusal(broker, worker)
     broker.configure(pool=1)
     broker.start()
     assert_answered(client, ids)

@@ -1,4 +1,4 @@
-"""What users have stored opens in every later release. These texts are format 1: never edit them."""
+"""What users have stored opens in every later release. These are format 1: never edit them."""
 
 import json
 
@@ -55,7 +55,8 @@ SETTINGS = {
     "max_in_flight=4096 max_request=31K max_pending=1G max_unsent=2MB",
     "Worker": "server=paris credentials= max_queue=1K max_reply=64G max_held=1.5G max_unread=256K "
     "memory=0 max_index_files=0",
-    "Gateway": "server=lyon credentials= max_age=60 caller_timeout=15 max_callers=1 max_buffered=1M",
+    "Gateway": "server=lyon credentials= max_age=60 caller_timeout=15 max_callers=1 "
+    "max_buffered=1M",
 }
 
 

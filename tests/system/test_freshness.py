@@ -3,14 +3,13 @@
 import contextlib
 import os
 import signal
-import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from lab.burp import BURP, Lab
+from lab.burp import Lab
 from lab.host import children_of, command_of, wait_for
 from lab.library import Client
 
@@ -96,8 +95,7 @@ class Audience:
 def lab(request):
     with Lab(**getattr(request, "param", {})) as lab:
         lab.fleet(len(STEADY), 1)
-        lab.stop()  # or it lists seed as running for a while
-        lab.start()
+        lab.restart()
         yield lab
 
 
@@ -107,7 +105,7 @@ def gather(lab, stack):
     with contextlib.ExitStack() as exits:
 
         def gather(pools, **settings):
-            settings.update(burpbin=BURP, bconfcli=lab.monitor_conf)
+            settings.update(lab.worker_settings)
             brokers = [stack.broker(pool=pool, **settings) for pool in pools]
             audiences = [exits.enter_context(contextlib.closing(Audience(b))) for b in brokers]
             for audience in audiences:
@@ -156,23 +154,14 @@ def test_changes_show_in_time_and_stay_even_if_the_listing_child_is_killed(lab, 
         assert audience.history("seed") == [1, 2]
 
 
-@contextlib.contextmanager
-def endless_backup(lab, name):
-    command = lab.client_command(name, "-a", "b")
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as backup:
-        try:
-            yield backup
-        finally:
-            backup.kill()
-
-
 def test_finished_backup_shows_in_time_while_others_keep_running(lab, gather):
     names = [f"slow{number}" for number in range(4)]
     for name in names:
-        lab.add_client(name, ratelimit=0.5)
+        lab.add_client(name)
+        lab.throttle(name, 0.5)
         (lab.data / name / "noise").write_bytes(os.urandom(12 << 20))
     with contextlib.ExitStack() as exits:
-        backups = [exits.enter_context(endless_backup(lab, name)) for name in names]
+        backups = [exits.enter_context(lab.running_client(name, "-a", "b")) for name in names]
         audiences = gather([1, 3])
         lab.backup("seed")
         changed_at = time.monotonic()

@@ -11,7 +11,6 @@ import time
 import pytest
 from lab.host import free_port, is_running, wait_for
 from lab.legacy import HOST, Caller, frame, plain_settings, receive, tls_settings
-from lab.network import Network, NoNamespaces
 from lab.scripted_burp import large_reply, standard_reply
 from lab.stack import Stack, run
 
@@ -269,23 +268,6 @@ def test_port_that_is_taken_is_named_and_the_broker_exits(stack, scripted, bind)
         said = refusal(broker)
     assert f"cannot listen on port {port}" in said
     assert "Is bui-monitor still running?" in said
-
-
-def test_without_ipv6_the_default_works_and_its_loopback_fails_clearly(tmp_path, scripted):
-    try:
-        network = Network()
-    except NoNamespaces as reason:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(reason))
-    with network, Stack(tmp_path) as stack:
-        host = network.host("old")
-        host.disable_ipv6()
-        settings = {"pool": 1, "port": free_port(), "password": "lab", **scripted.settings}
-        broker = stack.broker(prefix=host.prefix, **settings)
-        with host.entered():
-            assert answers(broker.caller())
-        broker.stop()
-        broker.configure(bind="::1")
-        assert "Does this host have IPv6?" in refusal(broker, prefix=host.prefix)
 
 
 def test_unreadable_sslkey_names_the_file_and_the_user(stack, tmp_path):

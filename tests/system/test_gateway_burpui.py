@@ -2,11 +2,10 @@
 
 import contextlib
 import json
-import os
 from types import SimpleNamespace
 
 import pytest
-from lab import burpui
+from conftest import needs_burpui
 from lab.burp import BURP, Lab
 from lab.burpui import BuiMonitor, BurpUI, local_burp
 from lab.host import wait_for
@@ -23,18 +22,17 @@ ROUTES = [
 ]
 RANDOM = {"color", "textColor"}
 
+pytestmark = needs_burpui
+
 
 @pytest.fixture(scope="module")
 def sites(tmp_path_factory):
     """For each transport, Burp-UI twice: `ours` asks a gateway, and `theirs` bui-monitor."""
-    if reason := burpui.missing():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
     place = tmp_path_factory.mktemp("sites")
     with Lab() as lab, Stack(place) as stack, contextlib.ExitStack() as exits:
         lab.fleet(1, 2)
         lab.windows("windows")
-        lab.stop()  # or it may list the client that has just backed up as running
-        lab.start()
+        lab.restart()
 
         def started(service):
             exits.callback(service.start().stop)
@@ -43,10 +41,10 @@ def sites(tmp_path_factory):
         def ui(name, section):
             return started(BurpUI(place / name, "parallel", Parallel=section, **local_burp(lab)))
 
-        sites, real = {}, {"burpbin": BURP, "bconfcli": lab.monitor_conf}
+        sites = {}
         for name, tls in {"tcp": {"ssl": "false"}, "tls": tls_settings(place)}.items():
             monitor = started(BuiMonitor(place / f"monitor-{name}", lab, 2, **tls))
-            broker = stack.broker(pool=1, **real, **plain_settings(), **tls)
+            broker = stack.broker(pool=1, **lab.worker_settings, **plain_settings(), **tls)
             sites[name] = SimpleNamespace(monitor=monitor, broker=broker)
         for name, site in sites.items():
             section = {"host": HOST, **site.monitor.wait_ready().section}

@@ -1,7 +1,6 @@
 """Is every machine backed up? `clients` and `check`, on failures that real burp produced."""
 
 import json
-import os
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -47,15 +46,14 @@ def lab():
             lab.clone("killed", name, 2)
             redate(lab, name, age)
         lab.add_client("new")
-        lab.stop()  # or it may list the clients that have just backed up as running
-        lab.start()
+        lab.restart()
         yield lab
 
 
 @pytest.fixture(scope="module")
 def site(lab, tmp_path_factory):
     with Stack(tmp_path_factory.mktemp("site")) as stack:
-        yield stack.broker(pool=2, burpbin=BURP, bconfcli=lab.monitor_conf).wait_ready()
+        yield stack.broker(pool=2, **lab.worker_settings).wait_ready()
 
 
 def clients(broker, *args):
@@ -71,10 +69,6 @@ def check(broker, *args):
     assert line, result
     assert line[1] == WORDS[result.returncode]
     return result.returncode, line[2], dict(item.split("=") for item in (line[3] or "").split())
-
-
-def script_clients(scripted, *listed):
-    scripted.answer("c:", os.fsencode(json.dumps({"clients": listed}, ensure_ascii=False)))
 
 
 def entry(name, *flags, **more):
@@ -182,9 +176,9 @@ def test_the_monitors_own_client_is_known_wherever_burp_gets_its_name(lab, stack
 def test_the_monitors_own_client_counts_if_it_has_a_backup(stack, scripted):
     scripted.settings["bconfcli"].write_text("mode = client\ncname = host\n")
     broker = stack.broker(pool=1, **scripted.settings)
-    script_clients(scripted, entry("host", []))
+    scripted.answer_clients("c:", entry("host", []))
     assert clients(broker)["host"]["state"] == "good"
-    script_clients(scripted, entry("host"))
+    scripted.answer_clients("c:", entry("host"))
     assert check(broker, "--max-age=0")[:2] == (
         UNKNOWN,
         "default shows no clients (run burpmq doctor)",
@@ -198,7 +192,7 @@ def test_a_good_client_costs_one_query_beyond_the_list(site):
 
 
 def test_a_server_that_is_down_is_never_ok(lab, stack):
-    broker = stack.broker(pool=1, start=False, burpbin=BURP, bconfcli=lab.monitor_conf)
+    broker = stack.broker(pool=1, start=False, **lab.worker_settings)
     broker.add_key("lyon", "worker", servers=["lyon"])
     broker.start().wait_ready()
     code, text, figures = check(broker, "fresh")
@@ -213,7 +207,7 @@ def test_a_server_that_is_down_is_never_ok(lab, stack):
 
 
 def test_a_server_that_stops_answering_halfway_is_not_ok(stack, scripted):
-    script_clients(scripted, entry("web", []))
+    scripted.answer_clients("c:", entry("web", []))
     scripted.hold("c:web:b:1:l:backup_stats")
     broker = stack.broker(pool=1, **scripted.settings).wait_ready()
     code, _, figures = check(broker, "--timeout=1")
@@ -222,11 +216,8 @@ def test_a_server_that_stops_answering_halfway_is_not_ok(stack, scripted):
 
 def test_a_restore_does_not_hide_a_failed_backup(stack, scripted):
     web = entry("web", [], ["working"], run_status="running", children=[{"action": "restore"}])
-    script_clients(scripted, web)
-    scripted.answer(
-        "c:web:b:2:l:backup",
-        json.dumps({"clients": [{**web, "backups": web["backups"][1:]}]}).encode(),
-    )
+    scripted.answer_clients("c:", web)
+    scripted.answer_clients("c:web:b:2:l:backup", {**web, "backups": web["backups"][1:]})
     assert clients(stack.broker(pool=1, **scripted.settings))["web"]["state"] == "failed"
 
 
@@ -238,19 +229,18 @@ def test_an_idle_clients_open_log_is_a_failure_unless_it_has_just_begun(
     stack, scripted, age, state, note
 ):
     web = entry("web", [], ["working"])
-    script_clients(scripted, web)
+    scripted.answer_clients("c:", web)
     attempt = web["backups"].pop()
     attempt["timestamp"] -= age
     attempt["logs"] = {"list": ["backup"], "backup": ["2024-01-31: burp[7] Begin phase1"]}
-    reply = {"clients": [{**web, "backups": [attempt]}]}
-    scripted.answer("c:web:b:2:l:backup", json.dumps(reply).encode())
+    scripted.answer_clients("c:web:b:2:l:backup", {**web, "backups": [attempt]})
     client = clients(stack.broker(pool=1, **scripted.settings))["web"]
     assert (client["state"], client["note"]) == (state, note)
 
 
 def test_odd_names_stay_text_in_a_line_of_bounded_length(stack, scripted):
     names = ["a|b=1", "q\"u'ote", "new\nline", "esc\x1b[31m", "caf\udce9", "100%s"]
-    script_clients(scripted, *map(entry, [*names, *map(str, range(200))]))
+    scripted.answer_clients("c:", *map(entry, [*names, *map(str, range(200))]))
     code, text, figures = check(stack.broker(pool=1, **scripted.settings))
     assert (code, figures["never"], text.isprintable()) == (CRITICAL, "206", True)
     for shown in (r"a\x7cb=1", "q\"u'ote", r"new\x0aline", r"esc\x1b[31m", r"caf\xe9", "100%s"):

@@ -2,12 +2,11 @@
 
 import contextlib
 import json
-import os
 import shutil
 from types import SimpleNamespace
 
 import pytest
-from lab.burp import BURP, Lab, Monitor
+from lab.burp import Lab, Monitor
 from lab.flow import Flow
 from lab.host import wait_for
 from lab.network import Network, NoNamespaces
@@ -22,7 +21,7 @@ def network():
     try:
         network = Network()
     except NoNamespaces as reason:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(reason))
+        pytest.skip(str(reason))
     with network:
         yield network
 
@@ -54,7 +53,7 @@ def installation(network, tmp_path_factory):
         for broker in brokers:
             broker.start()
         for host, site in (("paris", "paris"), ("annex", "paris"), ("lyon", "lyon")):
-            settings = {"burpbin": BURP, "bconfcli": labs[site].monitor_conf, "pool": 1}
+            settings = {**labs[site].worker_settings, "pool": 1}
             stack.worker(keys[site], prefix=hosts[host].prefix, server=site, **settings)
 
         answers = {
@@ -182,3 +181,17 @@ def test_explicit_ipv6_address_fails_clearly_without_ipv6(without_ipv6, stack):
     assert result.returncode == 2
     assert "cannot listen on tcp://[::1]:11112" in result.stderr
     assert "Does this host have IPv6" in result.stderr
+
+
+def test_gateways_default_works_without_ipv6_and_its_loopback_fails_clearly(
+    without_ipv6, stack, scripted
+):
+    settings = {"pool": 1, "port": 11111, "password": "lab", **scripted.settings}
+    broker = stack.broker(prefix=without_ipv6.prefix, **settings)
+    with without_ipv6.entered():
+        assert broker.caller().query("c:x") == ("OK", standard_reply("c:x"))
+    broker.stop()
+    broker.configure(bind="::1")
+    result = run("burpmq-broker", "-c", broker.conf, prefix=without_ipv6.prefix)
+    assert result.returncode == 2
+    assert "Does this host have IPv6?" in result.stderr

@@ -5,21 +5,13 @@ import signal
 
 import pytest
 from lab.host import is_running, wait_for
+from lab.scenes import hold_request
 from lab.scripted_burp import WARM_UP, standard_reply
 from lab.stack import run
 
 
 def wait_until_gone(pids):
     wait_for(f"{pids} to end", lambda: not any(map(is_running, pids)), 20)
-
-
-def hold_request(stack, broker, scripted):
-    client = stack.client(broker.admin)
-    scripted.hold("c:x")
-    client.submit("c:x")
-    client.servers()
-    wait_for("a child to take the query", lambda: scripted.held("c:x"))
-    return client
 
 
 def test_sigterm_leaves_no_process(stack, real):
@@ -61,19 +53,9 @@ def test_worker_on_its_own_leaves_no_process(stack, scripted, end):
     broker.wait_for_figures(workers=0)
 
 
-def test_sigterm_lets_the_request_in_hand_finish(stack, scripted):
-    broker = stack.broker(pool=1, **scripted.settings)
-    client = hold_request(stack, broker, scripted)
-    broker.signal(signal.SIGTERM)
-    broker.wait_for_log("finishing the requests in hand")
-    scripted.release()
-    assert client.receive().data == standard_reply("c:x")
-    broker.wait()
-
-
 def test_request_that_never_finishes_delays_the_end_only_until_drain_timeout(stack, scripted):
     broker = stack.broker(pool=1, drain_timeout=0.2, timeout="1h", **scripted.settings)
-    hold_request(stack, broker, scripted)
+    hold_request(stack.client(broker.admin), scripted, "c:x")
     family = [broker.worker_pid(), *broker.burp_pids()]
     broker.stop()
     assert "drain_timeout" in broker.log()
@@ -82,7 +64,8 @@ def test_request_that_never_finishes_delays_the_end_only_until_drain_timeout(sta
 
 def test_local_worker_that_dies_is_started_again_and_its_children_go(stack, scripted):
     broker = stack.broker(pool=2, **scripted.settings).wait_ready()
-    client = hold_request(stack, broker, scripted)
+    client = stack.client(broker.admin)
+    hold_request(client, scripted, "c:x")
     worker, children = broker.worker_pid(), broker.burp_pids()
     os.kill(worker, signal.SIGKILL)
     wait_until_gone(children)

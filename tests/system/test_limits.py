@@ -60,7 +60,7 @@ def flood(peer, count, padding=0, **fields):
     return refusals
 
 
-def test_max_request(capped):
+def test_query_past_max_request_is_too_large(capped):
     with Peer(capped(max_request=300).admin) as peer:
         longest = b"c:job:b:1:p:/".ljust(300, b"x")
         assert_refused(
@@ -106,7 +106,7 @@ def test_default_limits_hold_against_more_requests_than_the_cap_has_room_for(cap
         assert_refused(reply, "busy", "max_")
 
 
-def test_max_connections(stack, capped):
+def test_caller_past_max_connections_is_busy_until_others_leave(stack, capped):
     broker = capped(max_connections=8)
     key = broker.add_key("crowd")
     wait_for("the key to work", lambda: broker.cli("status", "--creds", key).returncode == 0)

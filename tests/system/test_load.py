@@ -4,6 +4,7 @@ import time
 
 import pytest
 from lab.host import wait_for
+from lab.scenes import hold_request, submit
 from lab.scripted_burp import standard_reply
 from lab.wire import Peer
 
@@ -14,17 +15,8 @@ GATE = "c:gate"
 def jammed(stack, scripted):
     """A broker whose only child is held, so that requests queue until GATE is released."""
     broker = stack.broker(pool=1, **scripted.settings).wait_ready()
-    scripted.hold(GATE)
-    submit(stack.client(broker.admin, timeout=120), [GATE])
-    wait_for("the child to be held", lambda: scripted.held(GATE))
+    hold_request(stack.client(broker.admin, timeout=120), scripted, GATE)
     return broker
-
-
-def submit(client, queries):
-    """Returns their ids, once they have reached the worker."""
-    ids = [client.submit(query) for query in queries]
-    client.servers()
-    return ids
 
 
 def numbered(name, count):

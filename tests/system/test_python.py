@@ -134,7 +134,7 @@ def test_latest_backup_is_not_one_that_failed(stack, scripted):
         {"number": 1, "timestamp": 1, "flags": ["current"]},
     ]
     row = {"name": "web", "run_status": "idle", "labels": ["os: Linux"], "backups": backups}
-    scripted.answer("c:", json.dumps({"clients": [row]}, separators=(",", ":")).encode())
+    scripted.answer_clients("c:", row)
     [web] = burpmq.Client(stack.broker(pool=1, **scripted.settings).admin).clients()
     assert (web.labels, web.latest.number) == (("os: Linux",), 1)
 
@@ -241,6 +241,6 @@ def test_status_is_raised_as_its_own_class_which_survives_pickling(by_hand, stat
     answer = thread.submit(client.query, "c:x")
     while not answer.done():
         if (request := worker.poll(0.02)) and request["type"] == "query":
-            worker.send("reply", id=request["id"], status=status, text="the cause ☃")
+            worker.refuse(request, status, "the cause ☃")
     for error in (answer.exception(), pickle.loads(pickle.dumps(answer.exception()))):
         assert (type(error), error.status, str(error)) == (kind, status, "the cause ☃")

@@ -5,8 +5,9 @@ import os
 import subprocess
 
 import pytest
-from lab.burp import BURP, Lab
-from lab.burpui import VENV, CeleryWorker, Redis, missing
+from conftest import needs_burpui
+from lab.burp import Lab
+from lab.burpui import VENV, CeleryWorker, Redis
 from lab.host import SOURCE, wait_for
 
 EXAMPLES = SOURCE / "client/python/examples"
@@ -19,7 +20,7 @@ def lyon():
         yield lab
 
 
-@pytest.mark.skipif(bool(missing()), reason=str(missing()))
+@needs_burpui
 def test_report_waits_for_a_server_that_is_down_and_covers_both(stack, real, lyon, tmp_path):
     broker = stack.broker(pool=1, server="paris", **real)
     lyon_key = broker.add_key("lyon", "worker", servers=["lyon"])
@@ -33,9 +34,7 @@ def test_report_waits_for_a_server_that_is_down_and_covers_both(stack, real, lyo
         ):
             try:
                 wait_for("a retry", lambda: "Unavailable(" in celery.log())
-                stack.worker(
-                    lyon_key, pool=1, server="lyon", burpbin=BURP, bconfcli=lyon.monitor_conf
-                )
+                stack.worker(lyon_key, pool=1, server="lyon", **lyon.worker_settings)
                 report = json.loads(caller.communicate(timeout=120)[0])
             finally:
                 caller.kill()

@@ -1,13 +1,13 @@
 """The Python package, when brokers and workers fail or refuse it."""
 
 import itertools
-import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import burpmq
 import pytest
 from lab.host import wait_for
+from lab.scenes import stop_with_refusal
 from lab.scripted_burp import standard_reply
 from lab.wire import Peer, read_credentials
 
@@ -32,13 +32,6 @@ def add_key(brokers, name, role="client"):
 def worker_by_hand(broker, ready=1):
     worker = Peer(add_key([broker], f"worker{broker.port}", "worker"))
     return worker.greet("worker", server="default", ready=ready)
-
-
-def send_half(worker, request):
-    ids = {"id": request["id"], "caller": request["caller"]}
-    worker.send("reply", b'{"clients":', status="ok", size=100, **ids)
-    worker.send("ping")
-    worker.receive("pong")
 
 
 @pytest.mark.parametrize("fate", ["kill", "stop", "freeze"])
@@ -74,7 +67,7 @@ def test_reply_starts_again_when_its_broker_is_killed_midway(stack, brokers, thr
     client = burpmq.Client(add_key(brokers, "client"))
     with worker_by_hand(first) as worker:
         answer = thread.submit(client.query_raw, "c:x")
-        send_half(worker, worker.receive("query"))
+        worker.begin_reply(worker.receive("query"))
         with worker_by_hand(second) as other:
             first.kill()
             other.reply(other.receive("query"), b'{"whole":true}')
@@ -85,7 +78,7 @@ def test_reply_starts_again_when_its_worker_is_lost_midway(stack, scripted, thre
     broker = stack.broker(pool=0)
     with worker_by_hand(broker) as worker:
         answer = thread.submit(burpmq.Client(broker.admin).query_raw, "c:x")
-        send_half(worker, worker.receive("query"))
+        worker.begin_reply(worker.receive("query"))
         stack.worker(broker.add_key("other", "worker"), pool=1, **scripted.settings)
     assert answer.result() == standard_reply("c:x")
 
@@ -94,7 +87,7 @@ def test_half_a_reply_is_no_success_when_the_remaining_broker_has_no_worker(brok
     client = burpmq.Client(add_key(brokers, "client"))
     with worker_by_hand(brokers[1]) as worker:
         answer = thread.submit(client.query_raw, "c:x")
-        send_half(worker, worker.receive("query"))
+        worker.begin_reply(worker.receive("query"))
         brokers[1].kill()
     assert isinstance(answer.exception(), burpmq.Unavailable)
 
@@ -113,11 +106,7 @@ def test_refusal_by_a_broker_that_is_stopping_is_not_held_against_its_successor(
     broker = stack.broker(pool=0, **scripted.settings)
     with worker_by_hand(broker) as worker:
         answer = thread.submit(burpmq.Client(broker.admin).query_raw, "c:x")
-        request = worker.receive("query")
-        broker.signal(signal.SIGTERM)
-        worker.receive("leave")
-        worker.send("reply", id=request["id"], status="unavailable", text="stopping too")
-        broker.wait()
+        stop_with_refusal(broker, worker)
     broker.configure(pool=1)
     broker.start()
     assert answer.result() == standard_reply("c:x")

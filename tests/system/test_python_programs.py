@@ -7,10 +7,11 @@ import sys
 import textwrap
 
 import pytest
-from lab.burpui import VENV, missing
+from conftest import needs_burpui
+from lab.burpui import VENV
 from lab.host import SOURCE
 
-needs_pypi = pytest.mark.skipif(bool(missing()), reason=str(missing()))
+needs_pypi = needs_burpui  # which is installed wherever PyPI can be reached
 
 PACKAGE = SOURCE / "client/python"
 START = """

@@ -2,11 +2,10 @@
 
 import os
 import random
-import signal
 import time
 
 import pytest
-from lab.burp import BURP, Lab, Monitor
+from lab.burp import Lab, Monitor
 from lab.host import wait_for
 from lab.stack import Stack
 from lab.wire import Peer
@@ -71,8 +70,7 @@ def lab():
         lab.invent("doubled", [("/a//x", False), ("/b/y", False)])
         lab.huge("half", 500, 1000)
         lab.huge("small", 3, 100)
-        lab.stop()  # or it may list them as running
-        lab.start()
+        lab.restart()
         wait_for("the backups' grace to pass", lambda: time.time() > backed_up + 6)
         yield lab
 
@@ -86,7 +84,7 @@ def own(lab):
 @pytest.fixture(scope="module")
 def broker(lab, own, tmp_path_factory):
     with Stack(tmp_path_factory.mktemp("remembered")) as stack:
-        yield stack.broker(pool=3, burpbin=BURP, bconfcli=lab.monitor_conf).wait_ready()
+        yield stack.broker(pool=3, **lab.worker_settings).wait_ready()
 
 
 @pytest.fixture
@@ -154,9 +152,10 @@ def test_logs_are_read_once_and_then_cost_one_query_a_client(broker, afresh, own
     logs = [f"{backup}:l:{log}" for backup in backups for log in ("backup", "backup_stats")]
     wanted = own.ask_all(logs + backups)
     assert [reply.data for reply in afresh.batch(logs)] == wanted[: len(logs)]
-    wait_for("those replies to age", lambda: afresh.set(max_age=9).query(logs[-1]).age > 1)
+    # The second round must fit within max_age, or a client is asked for twice.
+    wait_for("those replies to age", lambda: afresh.set(max_age=60).query(logs[-1]).age > 5)
     before = broker.figures()["burp_queries"]
-    afresh.set(max_age=1)
+    afresh.set(max_age=5)
     assert [reply.data for reply in afresh.batch(logs) + afresh.batch(backups)] == wanted
     assert broker.figures()["burp_queries"] - before == 3
 
@@ -169,7 +168,7 @@ def test_top_directory_alone_builds_no_index(broker, afresh):
 
 
 def test_twenty_directories_do_not_read_the_manifest_twenty_times(lab, stack, own):
-    broker = stack.broker(pool=2, burpbin=BURP, bconfcli=lab.monitor_conf).wait_ready()
+    broker = stack.broker(pool=2, **lab.worker_settings).wait_ready()
     queries = [f"c:half:b:1:p:/srv/d{n:05d}" for n in range(20)]
     replies = stack.client(broker.admin).batch(queries)
     assert [len(entries_of(reply)) for reply in replies] == [1001] * 20
@@ -178,9 +177,7 @@ def test_twenty_directories_do_not_read_the_manifest_twenty_times(lab, stack, ow
 
 
 def test_backup_over_the_limit_is_browsed_through_burp_and_said_so_once(lab, stack, own):
-    broker = stack.broker(
-        pool=2, max_index_files=20, memory="100K", burpbin=BURP, bconfcli=lab.monitor_conf
-    )
+    broker = stack.broker(pool=2, max_index_files=20, memory="100K", **lab.worker_settings)
     client = stack.client(broker.admin, max_age=0)
     queries = [f"c:small:b:1:p:/srv/d0000{n}" for n in range(3)] * 2
     assert [client.query(query).data for query in queries] == own.ask_all(queries)
@@ -195,16 +192,13 @@ def test_backup_over_the_limit_is_browsed_through_burp_and_said_so_once(lab, sta
     assert 0 < broker.figures()["memory_bytes"] <= 100 * 1024
 
     # Raising the limit gives the backup another chance.
-    broker.configure(max_index_files=1000)
-    broker.signal(signal.SIGHUP)
+    broker.reload(max_index_files=1000)
     wait_for("the index", lambda: client.query("c:small:b:1:p:/a\nb").status == "ok")
 
 
 def test_listings_from_the_index_count_against_max_held(lab, stack):
     lab.huge("wide", 1, 6000)  # 1.3 MB a listing
-    broker = stack.broker(
-        pool=2, max_held="2M", max_unread="256K", burpbin=BURP, bconfcli=lab.monitor_conf
-    )
+    broker = stack.broker(pool=2, max_held="2M", max_unread="256K", **lab.worker_settings)
     client, query = stack.client(broker.admin), "c:wide:b:1:p:/srv/d00000"
     client.query("c:wide:b:1:p:/a\nb").json()
     with Peer(broker.admin) as stalled:

@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from lab.burp import BURP, Lab
+from lab.burp import Lab
 from lab.host import wait_for
 from lab.stack import Stack
 
@@ -19,7 +19,7 @@ class Site:
         self.permit("restore_client = monitor\n")
         (self.top / "old").write_text("old")
         lab.backup("web")
-        self.broker = stack.broker(pool=2, burpbin=BURP, bconfcli=lab.monitor_conf).wait_ready()
+        self.broker = stack.broker(pool=2, **lab.worker_settings).wait_ready()
         self.client = stack.client(self.broker.admin, max_age=0)
         wait_for("the log to be kept", lambda: self.is_remembered("c:web:b:1:l:backup_stats"))
         wait_for("the index", lambda: self.names() and self.is_remembered("c:web:b:1:p:/"))

@@ -9,7 +9,7 @@ import signal
 import subprocess
 
 import pytest
-from lab.burp import BURP, Lab
+from lab.burp import Lab
 from lab.host import BUILD, children_of, wait_for
 from lab.stack import Stack
 
@@ -27,18 +27,14 @@ def busy(tmp_path_factory):
     """A broker. On paris, web restores and backs up at once, and db backs up. lyon is down."""
     directory = tmp_path_factory.mktemp("top")
     # A ratelimit, in Mb/s, slows the side that sends. At 1, these actions outlast the tests.
-    # burp ignores it in a connection's first second, and then stalls to make up: so skip that.
-    pause = directory / "pause"
-    pause.write_text("#!/bin/sh\nexec sleep 1\n")
-    pause.chmod(0o755)
-    lab = Lab(ratelimit=1, server_script_pre=pause)
-    with lab, Stack(directory) as stack, contextlib.ExitStack() as exits:
-        web = lab.add_client("web")
-        lab.add_client("db", ratelimit=1)
-        broker = stack.broker(pool=1, server="paris", burpbin=BURP, bconfcli=lab.monitor_conf)
+    with Lab(ratelimit=1) as lab, Stack(directory) as stack, contextlib.ExitStack() as exits:
+        lab.add_client("web")
+        lab.add_client("db")
+        broker = stack.broker(pool=1, server="paris", **lab.worker_settings)
         fill(lab, "web")
         lab.backup("web")
-        web.write_text(web.read_text() + "ratelimit = 1\n")
+        lab.throttle("web", 1)
+        lab.throttle("db", 1)
         (lab.data / "web").rename(lab.data / "old")
         (lab.data / "web").mkdir()
         (lab.data / "old").rename(lab.data / "web/moved")
@@ -51,14 +47,12 @@ def busy(tmp_path_factory):
             ("web", "-a", "b"),
             ("db", "-a", "b"),
         ):
-            quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
-            process = exits.enter_context(subprocess.Popen(lab.client_command(*command), **quiet))
-            exits.callback(process.kill)
+            exits.enter_context(lab.running_client(*command))
             wait_for("the restore to progress", lambda: any(a["bytes"] for a in actions(broker)))
         with Lab() as stopped:
             stopped.stop()
             key = broker.add_key("lyon", "worker", ["lyon"])
-            stack.worker(key, pool=1, server="lyon", burpbin=BURP, bconfcli=stopped.monitor_conf)
+            stack.worker(key, pool=1, server="lyon", **stopped.worker_settings)
             wait_for("lyon to fail", lambda: broker.figures("lyon").get("problem"))
             wait_for("progress", lambda: [bool(a["bytes"]) for a in actions(broker)] == [True] * 3)
             yield broker
@@ -165,7 +159,7 @@ def test_a_stalled_action_grows_quiet_and_its_name_stays_text(stack, scripted, t
     counters = [{"name": "bytes", "count": 500}, {"name": "bytes_estimated", "count": 1000}]
     child = {"pid": 1, "backup": 1, "action": "backup", "phase": "backup", "counters": counters}
     client = {"name": ODD, "run_status": "running", "children": [child], "backups": []}
-    scripted.answer("c:", json.dumps({"clients": [client]}, separators=(",", ":")).encode())
+    scripted.answer_clients("c:", client)
     broker = stack.broker(pool=1, **scripted.settings).wait_ready()
     terminal.top(broker)
     terminal.wait(re.escape(r"odd\x1b[31m") + r" +backup +█+░+ +50% .* 0 B/s +([4-9]|\d\d)s")
