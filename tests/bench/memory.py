@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import shutil
 import statistics
-import subprocess
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from lab.burp import BURP, Lab, Monitor
+from lab.burp import Lab, Monitor
 from lab.host import wait_for
 from lab.library import Client
 from lab.stack import Broker, Stack
@@ -22,7 +21,7 @@ BUDGET_MB = 8
 
 
 def new_broker(stack: Stack, lab: Lab, **settings: Any) -> Broker:
-    return stack.broker(pool=4, burpbin=BURP, bconfcli=lab.monitor_conf, **settings).wait_ready()
+    return stack.broker(pool=4, **lab.worker_settings, **settings).wait_ready()
 
 
 def build_index(broker: Broker, name: str) -> tuple[float, int]:
@@ -43,6 +42,16 @@ def index_under_watch(broker: Broker, name: str, small: list[str]) -> tuple[floa
             times.append(timed(lambda: client.query(small[len(times) % len(small)]).json()))
             time.sleep(0.01)
     return *building.result(), sorted(times)[len(times) * 99 // 100]
+
+
+def with_browse_cache(directories: list[str]) -> float:
+    """burp's own remedy, with which each child keeps the last tree that it has read."""
+    with Lab(monitor_browse_cache=1) as lab:
+        lab.fleet(0, 0)
+        lab.huge("million", 1000, 1000)
+        with Monitor(lab.monitor_conf) as bare:
+            bare.ask(directories[0])
+            return statistics.median(timed(bare.ask, query) for query in directories[1:])
 
 
 def browsing(lab: Lab, clients: list[str]) -> Iterator[Figure]:
@@ -67,6 +76,8 @@ def browsing(lab: Lab, clients: list[str]) -> Iterator[Figure]:
         own_directory,
         at_least=200,
     )
+    cached = with_browse_cache(directories)
+    yield Figure("The same", listing, "s", "bare child with `monitor_browse_cache`", cached)
     yield Figure(
         "Indexing those", taken, "s", "bare child's `p:*`", own_whole, at_most=1.5, cost=True
     )
@@ -83,13 +94,11 @@ def browsing(lab: Lab, clients: list[str]) -> Iterator[Figure]:
 def real_tree(lab: Lab) -> Iterator[Figure]:
     """burp's own scan of /usr, which is a manifest without the checksums, stands for a backup."""
     lab.add_client("usr", include="/usr")
-    backup = lab.client_command("usr", "-a", "b")
     lab.clone("seed", "scan", 1)
-    with subprocess.Popen(backup, stdout=subprocess.DEVNULL) as client:
+    with lab.running_client("usr", "-a", "b"):
         scan = lab.spool / "usr/working/phase1.gz"
         wait_for("burp's scan of /usr", scan.exists, 600)
         shutil.copy(scan, lab.manifest("scan"))
-        client.kill()
     with scratch_stack() as stack:
         broker = new_broker(stack, lab)
         _, size = build_index(broker, "scan")
