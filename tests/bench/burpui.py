@@ -75,7 +75,7 @@ def client_pages(lab: Lab, backend: str, clients: list[str]) -> dict[str, float]
     return results
 
 
-def reports(lab: Lab, backend: str, again: bool = True) -> dict[str, float]:
+def reports(lab: Lab, backend: str, again: bool) -> dict[str, float]:
     with serving(lab, backend) as ui:
 
         def report() -> None:
@@ -93,13 +93,12 @@ def measure() -> Iterator[Figure]:
     if reason := missing():
         print(f"Burp-UI is not measured: {reason}", file=sys.stderr)
         return
-    with Lab() as lab, ThreadPoolExecutor() as threads:
+    with Lab() as lab:
         clients = lab.fleet(100, 30)
-        results = {"zmq": client_pages(lab, "zmq", clients) | reports(lab, "zmq")}
-        # This one takes minutes, nearly all of it in burp's stall, so it runs beside the others.
-        slowest = threads.submit(reports, lab, "burp2", again=False)
-        results["parallel"] = reports(lab, "parallel") | client_pages(lab, "parallel", clients)
-        results["burp2"] = client_pages(lab, "burp2", clients) | slowest.result()
+        results = {
+            name: client_pages(lab, name, clients) | reports(lab, name, again=name != "burp2")
+            for name in ("zmq", "parallel", "burp2")
+        }
     for peer in ("parallel", "burp2"):
         for what, (unit, target) in ROWS.items():
             if what in results[peer]:

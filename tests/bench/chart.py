@@ -16,7 +16,7 @@ BARS = [
     ("One uncached query, against a bare burp child", "service", "An uncached `c:X`, median"),
     ("Burp-UI: a client's page, first view, against bui-monitor", "burpui", "20 clients"),
     (
-        "Burp-UI: a client's page under load, against bui-monitor",
+        "Burp-UI: the same page under load, against bui-monitor",
         "burpui",
         "`client/stats`, `ab -c 10 -n 1000`",
     ),
@@ -26,6 +26,7 @@ BARS = [
         "`clients/report`, the first",
     ),
     ("A directory in a million-file backup, against burp", "memory", "A directory"),
+    ("The same, against burp with monitor_browse_cache", "memory", "That directory again"),
 ]
 LEFT, DECADE, ROW, TOP = 400, 105, 28, 40
 

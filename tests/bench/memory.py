@@ -77,7 +77,9 @@ def browsing(lab: Lab, clients: list[str]) -> Iterator[Figure]:
         at_least=200,
     )
     cached = with_browse_cache(directories)
-    yield Figure("The same", listing, "s", "bare child with `monitor_browse_cache`", cached)
+    yield Figure(
+        "That directory again", listing, "s", "bare child with `monitor_browse_cache`", cached
+    )
     yield Figure(
         "Indexing those", taken, "s", "bare child's `p:*`", own_whole, at_most=1.5, cost=True
     )
