@@ -99,6 +99,13 @@ def test_systemd_accepts_the_unit_and_finds_it_hardened(root, unit):
     assert conflicts == (unit in ("burpmq-broker", "burpmq-gateway"))
 
 
+def test_the_exporters_unit_names_its_key_when_that_is_missing(root):
+    key = "/etc/burpmq/exporter.creds"
+    check = "systemd-analyze condition --unit=burpmq-exporter.service 2>&1"
+    assert f"{key} failed" in root.run(f"! {check}")
+    root.run(f"touch {key}; {check}; rm {key}")
+
+
 @pytest.mark.parametrize("program", ["burpmq", *DAEMONS])
 def test_the_program_has_the_packages_version_and_a_man_page(root, program):
     version = root.run("dpkg-query -W -f '${Version}' burpmq")
