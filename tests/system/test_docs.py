@@ -77,3 +77,9 @@ def test_links_in_the_manual_lead_somewhere():
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
                 anchors = [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
                 assert anchor in anchors, f"{page.name} links to {path}#{anchor}"
+
+
+def test_each_block_of_code_in_the_manual_ends_as_far_in_as_it_begins():
+    for page in [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md")]:
+        indents = re.findall(r"^( *)```", page.read_text(), re.M)
+        assert indents[::2] == indents[1::2], page.name
