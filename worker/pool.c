@@ -10,13 +10,17 @@
 #include "proto/message.h"
 #include "worker/shim.h"
 
-/* The server needs a moment to see that a child has gone, and to free its place. */
+#define NO_SLOT "SSL connect error" /* all that burp says when max_status_children is reached */
+
+/* The server needs a moment to see that a child has gone. */
 #define PAUSE_LEAST MILLISECONDS(100)
 #define PAUSE_MOST_DOWN SECONDS(5)
 #define PAUSE_MOST_SERVING SECONDS(30)
 #define CONNECT_PATIENCE SECONDS(10)
 #define FIRST_CONNECT_PATIENCE SECONDS(60) /* the server may have to sign a certificate */
 #define KILL_PATIENCE SECONDS(2)
+
+enum { EXCUSES = 4 };
 
 struct pool {
     loop_t *loop;
@@ -33,6 +37,7 @@ struct pool {
     nanos_t starts_at;
     nanos_t down_since; /* when the last ready child went */
     char *problem;
+    int excuses; /* refusals that may be due to a child of ours, or of the last worker */
     bool ever_ready;
     bool told_of_stall;
 };
@@ -83,6 +88,7 @@ void pool_dismiss(pool_t *pool, seat_t *seat, const char *reason, nanos_t now)
 {
     if (seat->state == SEAT_READY) {
         pool->down_since = now;
+        pool->excuses = EXCUSES;
         /* Its place on the server is free again, whatever was refused before. */
         pool->starts_at = now + PAUSE_LEAST;
         pool->pause = MIN(pool->pause, PAUSE_LEAST);
@@ -102,14 +108,14 @@ static problem_t explain_refusal(const pool_t *pool, const char *words)
          "Is the burp server running, with listen_status set in burp-server.conf?"},
         {"unable to authorise", "Check cname and password in the file that bconfcli names"},
         {"Monitor is not allowed", "Set client_can_monitor = 1 for this client on the burp server"},
-        {"SSL connect error", "Other monitors may have used up max_status_children in "
-                              "burp-server.conf, or a certificate may not be trusted"},
+        {NO_SLOT, "Other monitors may have used up max_status_children in "
+                  "burp-server.conf, or a certificate may not be trusted"},
         {"Can't read ssl_cert",
          "This user must be able to read it, and OpenSSL refuses SHA-1 and short keys"},
     };
     problem_t problem;
     size_t admitted = count_admitted(pool);
-    if (admitted && strstr(words, "SSL connect error")) {
+    if (admitted && strstr(words, NO_SLOT)) {
         problem_set(&problem,
                     "burp refused child %zu of %zu. Raise max_status_children in burp-server.conf, "
                     "or set pool = %zu",
@@ -124,13 +130,25 @@ static problem_t explain_refusal(const pool_t *pool, const char *words)
     return problem;
 }
 
+/* The server counts a newcomer before it reaps those that have left. So where it has no slot to
+ * spare, it refuses a replacement at first, and that is no fault. */
+static void on_refused(pool_t *pool, const char *words, nanos_t now)
+{
+    if (pool->excuses && strstr(words, NO_SLOT)) {
+        pool->excuses--;
+        pool->starts_at = MAX(pool->starts_at, now + 2 * PAUSE_LEAST);
+    } else {
+        back_off(pool, explain_refusal(pool, words).text, now);
+    }
+}
+
 static void on_failed(pool_t *pool, seat_t *seat, nanos_t now)
 {
     const char *words = child_complaint(seat->child);
     bool was_ready = seat->state == SEAT_READY;
     pool_dismiss(pool, seat, NULL, now);
     if (!was_ready) {
-        back_off(pool, explain_refusal(pool, words).text, now);
+        on_refused(pool, words, now);
         return;
     }
     problem_t problem;
@@ -141,8 +159,7 @@ static void on_failed(pool_t *pool, seat_t *seat, nanos_t now)
 static void on_ready(pool_t *pool, seat_t *seat, nanos_t now)
 {
     const versions_t *versions = child_versions(seat->child);
-    bool first =
-        count_in(pool, SEAT_READY) == 0 && (pool->problem || pool->started <= wanted(pool));
+    bool first = !pool->ever_ready || (count_in(pool, SEAT_READY) == 0 && pool->problem);
     log_at(first ? LEVEL_INFO : LEVEL_DEBUG, "burp %s answers", versions->server);
     pool->ever_ready = true;
     seat->state = SEAT_READY;
@@ -321,6 +338,7 @@ pool_t *pool_new(loop_t *loop, const settings_t *settings, pool_handler_fn *hand
     pool->arg = arg;
     pool->undead = must(zlistx_new());
     pool->down_since = now;
+    pool->excuses = EXCUSES;
     pool->shim = file_in_memory((bytes_t){shim_image, (size_t)(shim_image_end - shim_image)});
     return pool;
 }

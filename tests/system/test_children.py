@@ -41,6 +41,18 @@ def test_pool_larger_than_burp_allows_serves_with_fewer_and_names_the_setting(st
         assert "max_status_children" in crowded_out.message
 
 
+def test_pool_that_takes_every_slot_is_replaced_and_restarted_without_a_warning(stack):
+    with Lab(max_status_children=2) as lab:  # as with the defaults, which are both 5
+        broker = broker_of(stack, lab, pool=2, start=False)
+        broker.arguments.append("-v")  # so that each child that answers is logged
+        broker.start().wait_ready().stop()
+        broker.configure(child_lifetime=1)
+        broker.start().wait_for_log(" answers", times=5)
+        assert broker.figures()["children_failed"] == 0
+        assert "warning" not in broker.log()
+        broker.stop()
+
+
 def test_good_query_is_answered_after_more_failures_than_there_are_children(stack, scripted):
     broker = stack.broker(pool=2, **scripted.settings).wait_ready()
     client = stack.client(broker.admin)
