@@ -206,7 +206,7 @@ const command_t command_exporter = {
     .details =
         "Serves each client's health and each pool's figures at /metrics, on\n" DEFAULT_LISTEN
         " or --listen, until it is stopped. A scrape gets the last survey.\n"
-        "Here --max-age is the pause between surveys, 15s by default.",
+        "--max-age is the pause between surveys.",
     .options = (OPTIONS_TO_ASK & ~WITH(JSON)) | OPTIONS_TO_JUDGE | WITH(LISTEN),
     .run = run,
 };

@@ -39,7 +39,7 @@ static const spec_t specs[OPTION_COUNT] = {
                        value_name},
     [OPTION_CREDS] = {"creds", 0, "FILE", "credentials (default: $BURPMQ_CREDS, or admin.creds)"},
     [OPTION_CONFIG] = {"config", 'c', "CONF", "the broker's configuration, which names state_dir"},
-    [OPTION_MAX_AGE] = {"max-age", 0, "S", "how old an answer may be (default: 2; 0 asks afresh)"},
+    [OPTION_MAX_AGE] = {"max-age", 0, "S", "how old an answer may be (default: 2; exporter: 15)"},
     [OPTION_TIMEOUT] = {"timeout", 0, "S", "how long to wait (default: 30, or 300 to browse)"},
     [OPTION_JSON] = {"json", 0, NULL, "print JSON"},
     [OPTION_HELP] = {"help", 'h', NULL, "print this help"},

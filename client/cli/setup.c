@@ -20,14 +20,17 @@ settings_t *setup_settings(const options_t *options, problem_t *problem)
 
 static burpmq_t *open_as_admin(const options_t *options, problem_t *problem)
 {
-    burpmq_t *mq = NULL;
     settings_t *settings = setup_settings(options, problem);
-    if (settings) {
-        char *path = must_format("%s/" STATE_DIR_ADMIN, settings->broker.state_dir);
-        mq = burpmq_open(path, problem->text);
-        free(path);
-        settings_destroy(&settings);
+    if (!settings) {
+        output_note("%s", problem->text);
+        output_note("that file is read to find " STATE_DIR_ADMIN ". Mend that, or name "
+                    "credentials with --creds or BURPMQ_CREDS");
+        return NULL;
     }
+    char *path = must_format("%s/" STATE_DIR_ADMIN, settings->broker.state_dir);
+    burpmq_t *mq = burpmq_open(path, problem->text);
+    free(path);
+    settings_destroy(&settings);
     if (mq)
         return mq;
 

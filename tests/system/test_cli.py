@@ -146,6 +146,11 @@ def test_without_credentials_it_says_what_was_tried_and_what_to_do(stack):
     for text in (broker.admin, broker.conf, "--creds", "key add"):
         assert str(text) in result.stderr
 
+    broker.configure(ssl="ture")
+    result = broker.cli("status", "-c", broker.conf, env={"BURPMQ_CREDS": ""})
+    assert (result.returncode, "key add" in result.stderr) == (2, False)
+    assert result.stderr.startswith(f"burpmq: {broker.conf}:")
+
 
 @pytest.mark.parametrize(
     "args",

@@ -276,6 +276,12 @@ def test_a_file_that_the_services_user_cannot_read_is_named_with_the_user(host, 
     assert f"cannot read {host / file} as user nobody" in Report(broker).only_problem(check)
 
 
+def test_a_low_port_is_only_a_warning_since_the_unit_may_grant_it(host):
+    broker = service_on(host, pool=0, port=443, bind="0.0.0.0", password="secret")
+    report = Report(broker, prefix=["unshare", "--net"])
+    assert (report.problems, "CAP_NET_BIND_SERVICE" in report.warnings["port"]) == ({}, True)
+
+
 def test_root_tries_children_as_the_owner_of_state_dir_or_as_the_user_named(host):
     broker = service_on(host)
     report = Report(broker)

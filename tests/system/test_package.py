@@ -16,10 +16,7 @@ from lab.burp import Lab
 from lab.host import SOURCE, children_of, free_port, wait_for
 
 pytestmark = [
-    pytest.mark.skipif(
-        os.geteuid() != 0 and os.environ.get("CI") != "true",
-        reason="only root can install packages in a chroot",
-    ),
+    pytest.mark.skipif(os.geteuid() != 0, reason="only root can install packages in a chroot"),
     pytest.mark.timeout(600),
 ]
 

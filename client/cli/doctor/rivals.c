@@ -93,6 +93,11 @@ void doctor_check_gateway_port(doctor_t *doctor)
     int error = try_port(settings->global.bind, port);
     if (!error)
         doctor_say(doctor, VERDICT_OK, "port", "the gateway's port %" PRId64 " is free", port);
+    else if (error == EACCES) /* the unit may have been given what this process lacks */
+        doctor_say(doctor, VERDICT_WARNING, "port",
+                   "the gateway needs CAP_NET_BIND_SERVICE for port %" PRId64
+                   ". Give its unit that, or change port",
+                   port);
     else if (error != EADDRINUSE)
         doctor_say(doctor, VERDICT_PROBLEM, "port",
                    "the gateway cannot listen on port %" PRId64 ": %s. Change bind or port", port,
