@@ -77,7 +77,7 @@ static void count_server(tally_t *tally, const health_server_t *server, const he
         add_finding(tally,
                     server->failure.status == BURPMQ_DENIED ? SEVERITY_UNKNOWN : SEVERITY_CRITICAL,
                     must_format("%s unreachable (%s)", server->name, server->failure.problem.text));
-    } else if (!server->count && !rules->client && !rules->exclude) {
+    } else if (!server->count && !server->excluded && !rules->client) {
         add_finding(tally, SEVERITY_UNKNOWN,
                     must_format("%s shows no clients (run burpmq doctor)", server->name));
     }

@@ -35,7 +35,7 @@ static void print_table(const health_t *health, severity_t least)
             if (server->clients[k].severity >= least)
                 add_client(grid, server->name, &server->clients[k]);
         }
-        if (server->count)
+        if (server->count || server->excluded)
             continue;
         all_well = false;
         const failure_t *failure = &server->failure;

@@ -185,6 +185,17 @@ def test_the_monitors_own_client_counts_if_it_has_a_backup(stack, scripted):
     )
 
 
+def test_a_server_that_shows_no_clients_is_not_ok_whatever_else_is_excluded(lab, stack, scripted):
+    scripted.answer_clients("c:")
+    broker = stack.broker(pool=1, **lab.worker_settings)
+    stack.worker(broker.add_key("lyon", "worker"), pool=1, server="lyon", **scripted.settings)
+    broker.wait_ready().wait_ready(1, "lyon")
+    code, text, _ = check(broker, "--exclude=[!f]*")
+    assert (code, text) == (UNKNOWN, "lyon shows no clients (run burpmq doctor)")
+    table = broker.cli("clients", "--problems", "--exclude=*").stdout
+    assert [line.split(maxsplit=1) for line in table.splitlines()[1:]] == [["lyon", "no clients"]]
+
+
 def test_a_good_client_costs_one_query_beyond_the_list(site):
     before = site.figures()["burp_queries"]
     assert check(site, "fresh", "--max-age=0")[0] == OK

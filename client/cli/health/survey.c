@@ -71,9 +71,12 @@ static void read_server(health_server_t *server, const fleet_server_t *listed,
         server->failure = versions.failure;
     }
     JSON_FOREACH(client, json_get(listed->clients.json, "clients")) {
-        if (is_only_the_monitor(client, &versions) ||
-            !health_covers(rules, server->name, json_text(client, "name")))
+        if (is_only_the_monitor(client, &versions))
             continue;
+        if (!health_covers(rules, server->name, json_text(client, "name"))) {
+            server->excluded++;
+            continue;
+        }
         server->clients = must_grow(server->clients, server->count, sizeof *server->clients);
         server->clients[server->count++] = read_client(client);
     }
@@ -202,7 +205,7 @@ static void drop_clients(health_server_t *server)
     }
     free(server->clients);
     server->clients = NULL;
-    server->count = 0;
+    server->count = server->excluded = 0;
 }
 
 bool health_survey(health_t *health, const health_rules_t *rules, burpmq_t *mq)

@@ -11,6 +11,7 @@ typedef struct {
     failure_t failure; /* why it can't be reached; the status is BURPMQ_OK if it can */
     health_client_t *clients;
     size_t count;
+    size_t excluded; /* further clients, which the rules don't cover */
 } health_server_t;
 
 /* It owns all that it holds, so it may be handed to another thread. */
