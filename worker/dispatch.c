@@ -89,7 +89,9 @@ static void employ_lister(service_t *service, seat_t *lister, nanos_t now)
 
 void service_dispatch(service_t *service, nanos_t now)
 {
-    pool_retire(service->pool, now);
+    bool browses_wait =
+        queue_holds(service->queue, LANE_HEAVY) || queue_holds(service->queue, LANE_PARKED);
+    pool_retire(service->pool, browses_wait, now);
     if (queue_holds(service->queue, LANE_LISTING))
         roster_want(service->roster, now);
     roster_tend(service->roster, now);

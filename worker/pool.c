@@ -19,6 +19,7 @@
 #define CONNECT_PATIENCE SECONDS(10)
 #define FIRST_CONNECT_PATIENCE SECONDS(60) /* the server may have to sign a certificate */
 #define KILL_PATIENCE SECONDS(2)
+#define BROWSES_TURN SECONDS(5)
 
 enum { EXCUSES = 4 };
 
@@ -36,6 +37,7 @@ struct pool {
     nanos_t pause; /* 0 unless the last child to start has failed */
     nanos_t starts_at;
     nanos_t down_since; /* when the last ready child went */
+    nanos_t joined_at;  /* when a child last became ready */
     char *problem;
     int excuses; /* refusals that may be due to a child of ours, or of the last worker */
     bool ever_ready;
@@ -162,6 +164,7 @@ static void on_ready(pool_t *pool, seat_t *seat, nanos_t now)
     bool first = !pool->ever_ready || (count_in(pool, SEAT_READY) == 0 && pool->problem);
     log_at(first ? LEVEL_INFO : LEVEL_DEBUG, "burp %s answers", versions->server);
     pool->ever_ready = true;
+    pool->joined_at = now;
     seat->state = SEAT_READY;
     seat->idle_since = now;
     seat->expires_at = now + pool->settings->burp.child_lifetime;
@@ -264,7 +267,7 @@ static bool can_spare(const pool_t *pool, const seat_t *seat, nanos_t now)
     return pool_is_alone(pool, seat);
 }
 
-void pool_retire(pool_t *pool, nanos_t now)
+void pool_retire(pool_t *pool, bool browses_wait, nanos_t now)
 {
     seat_t *oldest = NULL;
     bool replacing = !pool->pause && count_alive(pool) < wanted(pool);
@@ -277,7 +280,8 @@ void pool_retire(pool_t *pool, nanos_t now)
             oldest = seat;
     }
     bool due = oldest && (now >= oldest->expires_at || count_alive(pool) > wanted(pool));
-    if (due && !replacing && can_spare(pool, oldest, now))
+    bool yields = browses_wait && now < pool->joined_at + BROWSES_TURN;
+    if (due && !replacing && !yields && can_spare(pool, oldest, now))
         oldest->retiring = true;
 }
 

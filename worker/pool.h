@@ -21,8 +21,9 @@ seats_t *pool_seats(pool_t *pool);
 void pool_tick(pool_t *pool, nanos_t now);
 
 /* Picks the next child to replace, and stops it once it is idle. Call it before handing out jobs,
- * or a busy pool would never find the moment. */
-void pool_retire(pool_t *pool, nanos_t now);
+ * or a busy pool would never find the moment. Browses that wait get a turn between replacements:
+ * they keep off the last child, so they could otherwise wait for ever. */
+void pool_retire(pool_t *pool, bool browses_wait, nanos_t now);
 
 /* Stops a child whose job has been taken from it. With a `reason`, that counts as burp failing. */
 void pool_dismiss(pool_t *pool, seat_t *seat, const char *reason, nanos_t now);

@@ -53,6 +53,15 @@ def test_pool_that_takes_every_slot_is_replaced_and_restarted_without_a_warning(
         broker.stop()
 
 
+def test_browse_gets_its_turn_while_one_child_after_another_is_replaced(stack, real):
+    """Each child is past its lifetime before the other has warmed up."""
+    broker = stack.broker(pool=2, child_lifetime=1, **real)
+    client = stack.client(broker.admin, max_age=0, timeout=60)
+    wait_for("the replacements to overlap", lambda: broker.figures().get("children_started", 0) > 3)
+    reply = client.query("c:seed:b:1:p:")
+    assert reply.status == "ok", reply.message
+
+
 def test_good_query_is_answered_after_more_failures_than_there_are_children(stack, scripted):
     broker = stack.broker(pool=2, **scripted.settings).wait_ready()
     client = stack.client(broker.admin)
