@@ -109,18 +109,14 @@ ward_t *ward_new(const char *program, bool needs_certificate, const daemon_t *da
     return ward;
 }
 
-static void put_down(pid_t pid)
-{
-    process_kill(pid);
-    waitpid(pid, NULL, 0);
-}
-
 void ward_destroy(ward_t **ward)
 {
     if (!*ward)
         return;
-    if ((*ward)->pid)
-        put_down((*ward)->pid);
+    if ((*ward)->pid) {
+        process_kill((*ward)->pid);
+        waitpid((*ward)->pid, NULL, 0);
+    }
     close((*ward)->settings);
     close((*ward)->credentials);
     close((*ward)->certificate);
@@ -162,12 +158,8 @@ bool ward_check(const ward_t *ward, const settings_t *settings, problem_t *probl
     if (pid < 0)
         return false;
     int status;
-    for (nanos_t until = clock_now() + CHECK_PATIENCE; !process_reap(pid, &status); usleep(1000)) {
-        if (clock_now() >= until) {
-            put_down(pid);
-            return FAIL(problem, "%s takes too long to check the configuration", ward->program);
-        }
-    }
+    if (!process_await(pid, CHECK_PATIENCE, &status))
+        return FAIL(problem, "%s takes too long to check the configuration", ward->program);
     return status == 0;
 }
 

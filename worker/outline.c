@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/json.h"
+#include "proto/flags.h"
 
 /* What follows a fragment. Quotes within strings are escaped, so neither these nor the marks that
  * precede a fragment can turn up in a name or a label. */
@@ -33,8 +34,7 @@ static bool read_backup(backup_t *backup, const json_t *object, bytes_t reply)
         .timestamp = json_integer(object, "timestamp"),
         .start = (size_t)(object->span.data - reply.data),
         .size = object->span.size,
-        .finished =
-            !json_lists(object, "flags", "working") && !json_lists(object, "flags", "finishing"),
+        .finished = backup_is_finished(object),
         .current = json_lists(object, "flags", "current"),
         .has_manifest = json_lists(object, "flags", "manifest"),
         .has_logs = logs != NULL,

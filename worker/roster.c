@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/json.h"
+#include "proto/flags.h"
 
 /* The server's broadcast, every 5 s, is input too. It can spoil one second, but not two. */
 #define REST MILLISECONDS(2200)
@@ -83,7 +84,7 @@ static bool add_chore(roster_t *roster, const json_t *row, bool first)
 static bool is_unfinished(const json_t *row)
 {
     JSON_FOREACH(backup, json_get(row, "backups"))
-        if (json_lists(backup, "flags", "working") || json_lists(backup, "flags", "finishing"))
+        if (!backup_is_finished(backup))
             return true;
     return false;
 }

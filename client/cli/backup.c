@@ -7,11 +7,6 @@ enum { LOG_PIECE = 1023 }; /* burp cuts a line after this many bytes */
 
 #define COUNT_MAX ((int64_t)1 << 52) /* over a petabyte */
 
-bool backup_is_finished(const json_t *backup)
-{
-    return !json_lists(backup, "flags", "working") && !json_lists(backup, "flags", "finishing");
-}
-
 const json_t *backup_latest(const json_t *client)
 {
     const json_t *latest = NULL;

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "client/cli/answer.h"
-
-bool backup_is_finished(const json_t *backup);
+#include "proto/flags.h"
 
 /* The client's newest finished backup, or NULL. */
 const json_t *backup_latest(const json_t *client);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <netinet/in.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -57,13 +56,9 @@ bool trial_has_ended(trial_t *trial)
 /* Forces it if need be. */
 static void await_end(trial_t *trial)
 {
-    for (nanos_t until = clock_now() + PATIENCE; !trial_has_ended(trial); usleep(2000)) {
-        if (clock_now() >= until) {
-            process_kill(trial->pid);
-            waitpid(trial->pid, &trial->status, 0);
-            trial->pid = 0;
-        }
-    }
+    if (trial->pid)
+        process_await(trial->pid, PATIENCE, &trial->status);
+    trial->pid = 0;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
