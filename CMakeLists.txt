@@ -56,23 +56,17 @@ if(BURPMQ_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
-# What libburpmq may use: no global state, no output, and no abort when memory runs out.
-add_library(portable STATIC
-  base/file.c base/problem.c
-  conf/ini.c conf/value.c
-  proto/credentials.c proto/curve_key.c proto/figures.c proto/link.c proto/message.c
-  proto/pulse.c proto/query.c proto/status.c proto/wire.c)
-target_include_directories(portable SYSTEM PRIVATE ${INIPARSER_INCLUDE_DIR})
-target_link_libraries(portable PUBLIC
-  PkgConfig::zmq PkgConfig::sodium PkgConfig::msgpack ${INIPARSER_LIBRARY})
+# One library for each folder, of all the sources in it. The arguments are what it links to.
+function(add_folder name)
+  file(GLOB sources CONFIGURE_DEPENDS *.c *.S)
+  list(FILTER sources EXCLUDE REGEX "/(main|shim)\\.c$")
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
 
-# What only the programs share.
-add_library(common STATIC
-  base/alloc.c base/json.c base/listeners.c base/log.c base/loop.c base/process.c base/table.c
-  base/text.c
-  conf/burp_conf.c conf/daemon.c conf/keyring.c conf/settings.c conf/state_dir.c)
-target_link_libraries(common PUBLIC portable PkgConfig::czmq PkgConfig::systemd PkgConfig::yajl)
-
+add_subdirectory(base)
+add_subdirectory(proto)
+add_subdirectory(conf)
 add_subdirectory(broker)
 add_subdirectory(worker)
 add_subdirectory(client)

@@ -1,6 +1,4 @@
-add_library(broker STATIC access.c broker.c census.c door.c ledger.c peer.c relay.c servers.c
-  unsent.c ward.c)
-target_link_libraries(broker PUBLIC common)
+add_folder(broker conf)
 
 add_executable(burpmq-broker main.c)
 target_link_libraries(burpmq-broker PRIVATE broker)

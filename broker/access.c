@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "base/alloc.h"
-#include "base/log.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/log.h"
 #include "conf/state_dir.h"
 
 #define COPY_GRACE SECONDS(1) /* for a file that is being copied over */

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <sodium.h>
 
-#include "base/alloc.h"
-#include "base/log.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/log.h"
 #include "broker/census.h"
 #include "broker/relay.h"
 #include "conf/state_dir.h"

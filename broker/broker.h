@@ -1,7 +1,7 @@
 /* The broker: greets peers, holds them to their keys, and hands each message to its module. */
 #pragma once
 
-#include "base/loop.h"
+#include "base/runtime/loop.h"
 #include "conf/keyring.h"
 #include "conf/settings.h"
 

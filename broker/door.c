@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <netdb.h>
 
-#include "base/alloc.h"
-#include "conf/value.h"
+#include "base/runtime/alloc.h"
+#include "base/value.h"
 
 enum {
     BATCH = 256,             /* messages handled before the loop gets a turn */

@@ -1,7 +1,7 @@
 /* The broker's one ROUTER socket, with the CurveZMQ and ZAP that guard it. */
 #pragma once
 
-#include "base/loop.h"
+#include "base/runtime/loop.h"
 #include "broker/unsent.h"
 #include "proto/curve_key.h"
 #include "proto/wire.h"

@@ -1,6 +1,6 @@
 #include "broker/ledger.h"
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 void ledger_clear(ledger_t *ledger)
 {

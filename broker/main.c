@@ -1,8 +1,8 @@
 /* burpmq-broker: starts the broker and its wards, and winds them down in order. */
 #include <signal.h>
 
-#include "base/alloc.h"
-#include "base/log.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/log.h"
 #include "broker/broker.h"
 #include "broker/ward.h"
 

@@ -1,8 +1,8 @@
 #include "broker/peer.h"
 
-#include "base/alloc.h"
-#include "base/log.h"
-#include "base/table.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/log.h"
+#include "base/runtime/table.h"
 
 struct peers {
     const settings_t *settings;

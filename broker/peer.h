@@ -4,7 +4,7 @@
  * of anything. The broker removes it once the stack has unwound. */
 #pragma once
 
-#include "base/json.h"
+#include "base/runtime/json.h"
 #include "broker/door.h"
 #include "broker/ledger.h"
 #include "conf/keyring.h"

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "base/alloc.h"
-#include "base/table.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/table.h"
 #include "proto/query.h"
 
 enum { ATTEMPTS_MAX = 6 };

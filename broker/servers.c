@@ -2,7 +2,7 @@
 
 #include <sodium.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 /* A client's usual worker may have this many more requests a child than the least loaded. */
 #define SLACK 0.5

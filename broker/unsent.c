@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 enum { MESSAGE_OVERHEAD = 256 }; /* libzmq's own memory for a message, roughly */
 

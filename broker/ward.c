@@ -7,10 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/file.h"
-#include "base/log.h"
-#include "base/process.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/log.h"
+#include "base/runtime/process.h"
 
 #define PAUSE_LEAST MILLISECONDS(100)
 #define PAUSE_MOST SECONDS(5)

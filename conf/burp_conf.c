@@ -4,8 +4,8 @@
 #include <libgen.h>
 #include <sodium.h>
 
-#include "base/alloc.h"
 #include "base/file.h"
+#include "base/runtime/alloc.h"
 
 enum { FILE_MAX = 1 << 20, DEPTH_MAX = 16 };
 

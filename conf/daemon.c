@@ -9,10 +9,10 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/file.h"
-#include "base/log.h"
-#include "base/text.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/log.h"
+#include "base/runtime/text.h"
 
 static void print_help(const char *program, const char *summary)
 {

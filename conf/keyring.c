@@ -1,6 +1,6 @@
 #include "conf/keyring.h"
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 static const char *const role_names[] = {"client", "worker", "admin"};
 

@@ -5,8 +5,8 @@
 #include <stddef.h>
 #include <sys/stat.h>
 
-#include "base/alloc.h"
-#include "base/log.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/log.h"
 
 typedef enum { BOOLEAN, COUNT, SIZE, DURATION, TEXT, NAME, ENDPOINTS } kind_t;
 

@@ -1,8 +1,8 @@
 /* The configuration file, which all the programs share. settings.c declares each setting. */
 #pragma once
 
-#include "conf/ini.h"
-#include "conf/value.h"
+#include "base/ini.h"
+#include "base/value.h"
 
 #define PUBLISHED_PASSWORD "password123456" /* bui-monitor's default */
 

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 struct state_dir {
     const settings_t *settings;

@@ -1,7 +1,7 @@
 /* A credentials file: its holder's key pair, and the brokers to use, in order of preference. */
 #pragma once
 
-#include "conf/value.h"
+#include "base/value.h"
 #include "proto/curve_key.h"
 
 enum { BROKERS_MAX = 8 };

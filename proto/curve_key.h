@@ -1,7 +1,7 @@
 /* CurveZMQ keys. Files hold them as 64 hexadecimal digits, which need no quoting. */
 #pragma once
 
-#include "conf/ini.h"
+#include "base/ini.h"
 
 enum { CURVE_KEY_SIZE = 32 };
 

@@ -1,7 +1,7 @@
 /* What the flags of a backup in burp's replies mean, to the worker and to the commands alike. */
 #pragma once
 
-#include "base/json.h"
+#include "base/runtime/json.h"
 
 /* False while it runs, and for good if it has failed. */
 static inline bool backup_is_finished(const json_t *backup)

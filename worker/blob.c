@@ -1,6 +1,6 @@
 #include "worker/blob.h"
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 blob_t *blob_new(void)
 {

@@ -1,7 +1,7 @@
 #include "worker/caller.h"
 
-#include "base/alloc.h"
-#include "base/text.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/text.h"
 
 enum {
     BACKLOG_MAX = 8,

@@ -5,8 +5,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
-#include "base/process.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/process.h"
 #include "conf/burp_conf.h"
 #include "worker/framing.h"
 #include "worker/shim.h"

@@ -2,7 +2,7 @@
  * then takes one query at a time. It keeps no time: limits are its owner's business. */
 #pragma once
 
-#include "base/loop.h"
+#include "base/runtime/loop.h"
 #include "conf/settings.h"
 
 typedef struct child child_t;

@@ -1,7 +1,7 @@
 /* The half of the service that gives children their jobs, and deals with what comes of them. */
 #include <inttypes.h>
 
-#include "base/log.h"
+#include "base/runtime/log.h"
 #include "worker/service_parts.h"
 
 enum { CHILDREN_LOST_MAX = 3 }; /* then it is the query that kills them */

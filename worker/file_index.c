@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 enum { DEPTH_MAX = 4096 };
 

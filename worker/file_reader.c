@@ -2,7 +2,7 @@
 
 #include <yajl/yajl_parse.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 enum {
     HEAD_MAX = 64 * 1024,

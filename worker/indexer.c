@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "base/alloc.h"
-#include "base/json.h"
-#include "base/log.h"
-#include "base/table.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/json.h"
+#include "base/runtime/log.h"
+#include "base/runtime/table.h"
 
 #define RETRY_PAUSE SECONDS(60)
 

@@ -1,7 +1,7 @@
 #include "worker/job.h"
 
-#include "base/alloc.h"
-#include "base/json.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/json.h"
 
 job_t *job_new(struct topic *topic, lane_t lane, nanos_t limit, nanos_t now)
 {

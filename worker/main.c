@@ -1,8 +1,8 @@
 /* burpmq-worker: joins the service to its brokers, and finishes what it holds before it stops. */
 #include <czmq.h>
 
-#include "base/alloc.h"
-#include "base/log.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/log.h"
 #include "conf/daemon.h"
 #include "worker/uplink.h"
 

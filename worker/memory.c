@@ -1,7 +1,7 @@
 #include "worker/memory.h"
 
-#include "base/alloc.h"
-#include "base/table.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/table.h"
 
 enum {
     OVERHEAD = 320, /* for each entry: the table's item, and what malloc wastes, as measured */

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "base/alloc.h"
-#include "base/json.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/json.h"
 #include "proto/flags.h"
 
 /* What follows a fragment. Quotes within strings are escaped, so neither these nor the marks that

@@ -3,10 +3,10 @@
 #include <czmq.h>
 #include <inttypes.h>
 
-#include "base/alloc.h"
 #include "base/file.h"
-#include "base/log.h"
-#include "base/text.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/log.h"
+#include "base/runtime/text.h"
 #include "proto/message.h"
 #include "worker/shim.h"
 

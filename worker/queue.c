@@ -1,6 +1,6 @@
 #include "worker/queue.h"
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 #include "worker/caller.h"
 
 enum { BACKGROUND_TURN = 8 };

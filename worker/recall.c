@@ -1,6 +1,6 @@
 #include "worker/recall.h"
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 #define REPLY_LIFETIME SECONDS(60)
 

@@ -2,8 +2,8 @@
 
 #include <czmq.h>
 
-#include "base/alloc.h"
-#include "base/json.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/json.h"
 #include "proto/flags.h"
 
 /* The server's broadcast, every 5 s, is input too. It can spoil one second, but not two. */

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "base/alloc.h"
-#include "base/text.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/text.h"
 #include "worker/service_parts.h"
 
 lane_t service_lane(const service_t *service, const query_t *query)

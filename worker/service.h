@@ -2,7 +2,7 @@
  * that it needs; free children take topics from the queue; their replies end the requests. */
 #pragma once
 
-#include "base/loop.h"
+#include "base/runtime/loop.h"
 #include "worker/caller.h"
 
 typedef struct service service_t;

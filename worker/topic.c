@@ -1,7 +1,7 @@
 #include "worker/topic.h"
 
-#include "base/alloc.h"
-#include "base/table.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/table.h"
 
 struct topics {
     queue_t *queue;

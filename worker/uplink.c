@@ -1,8 +1,8 @@
 #include "worker/uplink.h"
 
-#include "base/alloc.h"
-#include "base/log.h"
-#include "base/table.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/log.h"
+#include "base/runtime/table.h"
 #include "proto/link.h"
 
 /* Short, because clients return to a broker within a second of its start. */

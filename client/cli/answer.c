@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 /* query_format spells a query for burp, and trusts its parts. These come from the user. */
 static char *spell(const query_t *query)

@@ -1,7 +1,7 @@
 /* Questions to a broker, and their replies parsed. Ask any number, then wait once for all. */
 #pragma once
 
-#include "base/json.h"
+#include "base/runtime/json.h"
 #include "client/cli/output.h"
 #include "proto/query.h"
 

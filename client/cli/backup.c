@@ -1,7 +1,7 @@
 #include "client/cli/backup.h"
 
-#include "base/alloc.h"
-#include "conf/value.h"
+#include "base/runtime/alloc.h"
+#include "base/value.h"
 
 enum { LOG_PIECE = 1023 }; /* burp cuts a line after this many bytes */
 

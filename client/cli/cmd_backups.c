@@ -1,7 +1,7 @@
 /* burpmq backups: a client's backups, with the figures from each one's backup_stats. */
 #include <inttypes.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 #include "client/cli/backup.h"
 #include "client/cli/command.h"
 #include "client/cli/grid.h"

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "base/alloc.h"
-#include "base/text.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/text.h"
 #include "client/cli/command.h"
 #include "client/cli/health/survey.h"
 #include "client/cli/human.h"

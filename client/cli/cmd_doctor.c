@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 #include "client/cli/command.h"
 #include "client/cli/doctor/files.h"
 #include "client/cli/doctor/pool.h"

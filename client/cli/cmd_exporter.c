@@ -6,8 +6,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
-#include "base/listeners.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/listeners.h"
 #include "client/cli/command.h"
 #include "client/cli/metrics.h"
 #include "client/cli/setup.h"

@@ -1,7 +1,7 @@
 /* burpmq log: one of a backup's logs, as text. */
 #include <inttypes.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 #include "client/cli/backup.h"
 #include "client/cli/command.h"
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 #include "client/cli/backup.h"
 #include "client/cli/command.h"
 #include "client/cli/grid.h"

@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 #include "client/cli/answer.h"
 #include "client/cli/command.h"
 

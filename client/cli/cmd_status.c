@@ -1,7 +1,7 @@
 /* burpmq status: the broker's view of its servers. burp is not asked. */
 #include <inttypes.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 #include "client/cli/command.h"
 #include "client/cli/fleet.h"
 #include "client/cli/grid.h"

@@ -1,6 +1,6 @@
 #include "client/cli/fleet.h"
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 static void add(fleet_t *fleet, const char *name)
 {

@@ -1,7 +1,7 @@
 #include "client/cli/grid.h"
 
-#include "base/alloc.h"
-#include "base/text.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/text.h"
 
 enum { COLUMNS_MAX = 16, GAP = 2 };
 

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "base/json.h"
+#include "base/runtime/json.h"
 
 typedef struct grid grid_t;
 

@@ -3,7 +3,7 @@
 #include <sodium.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/runtime/text.h"
 #include "client/cli/command.h"
 #include "client/cli/setup.h"
 

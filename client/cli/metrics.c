@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "base/alloc.h"
-#include "base/text.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/text.h"
 #include "client/cli/fleet.h"
 #include "proto/figures.h"
 

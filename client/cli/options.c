@@ -2,8 +2,8 @@
 
 #include <getopt.h>
 
-#include "base/alloc.h"
-#include "conf/value.h"
+#include "base/runtime/alloc.h"
+#include "base/value.h"
 
 enum { WORD = 1, FIRST_CODE = 256 }; /* what getopt_long returns for a word, and for option 0 */
 

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
-#include "base/alloc.h"
-#include "base/text.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/text.h"
 
 exit_code_t exit_code_of(burpmq_status_t status)
 {

@@ -1,6 +1,6 @@
 #include "client/cli/setup.h"
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 #include "client/cli/output.h"
 #include "conf/state_dir.h"
 

@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
-#include "base/log.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/log.h"
 #include "client/gateway/port.h"
 #include "client/gateway/visit.h"
 

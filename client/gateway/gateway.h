@@ -4,7 +4,7 @@
 
 #include <openssl/ssl.h>
 
-#include "base/loop.h"
+#include "base/runtime/loop.h"
 #include "conf/settings.h"
 
 typedef struct gateway gateway_t;

@@ -3,9 +3,9 @@
 #include <endian.h>
 #include <sodium.h>
 
-#include "base/alloc.h"
-#include "base/json.h"
-#include "base/text.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/json.h"
+#include "base/runtime/text.h"
 #include "proto/query.h"
 
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"

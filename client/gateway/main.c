@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
-#include "base/log.h"
+#include "base/runtime/log.h"
 #include "client/gateway/gateway.h"
 #include "client/gateway/port.h"
 #include "client/gateway/tls.h"

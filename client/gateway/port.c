@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <netdb.h>
 
-#include "base/log.h"
+#include "base/runtime/log.h"
 
 static bool is_loopback(const struct addrinfo *address)
 {

@@ -1,7 +1,7 @@
 /* The gateway's port: whether it is safe to open, and opening it. */
 #pragma once
 
-#include "base/listeners.h"
+#include "base/runtime/listeners.h"
 #include "conf/settings.h"
 
 /* Checks that `bind` names addresses, and that the password is fit for them. */

@@ -6,7 +6,7 @@
 #include <sodium.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 visit_t *visit_new(int fd, SSL_CTX *tls, nanos_t now)
 {

@@ -1,6 +1,6 @@
 add_library(burpmq SHARED brokers.c call.c handle.c session.c)
 target_include_directories(burpmq PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(burpmq PRIVATE portable)
+target_link_libraries(burpmq PRIVATE proto)
 target_link_options(burpmq PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/burpmq.map)
 set_target_properties(burpmq PROPERTIES VERSION 1.0.0 SOVERSION 1 PUBLIC_HEADER burpmq.h)
 

@@ -2,8 +2,8 @@
  * a request never needs memory. */
 #pragma once
 
+#include "base/value.h"
 #include "client/lib/burpmq.h"
-#include "conf/value.h"
 #include "proto/message.h"
 
 typedef struct burpmq_reply call_t;

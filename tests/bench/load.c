@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <sys/epoll.h>
 
-#include "base/alloc.h"
 #include "base/clock.h"
+#include "base/runtime/alloc.h"
 
 typedef struct {
     char **queries;

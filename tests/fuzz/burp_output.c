@@ -1,7 +1,7 @@
 /* A child's output means the same however it is cut, and a success is valid JSON. */
 #include "tests/fuzz/fuzz.h"
 
-#include "base/json.h"
+#include "base/runtime/json.h"
 #include "worker/framing.h"
 #include "worker/job.h"
 

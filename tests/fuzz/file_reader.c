@@ -1,7 +1,7 @@
 /* Any reply to `p:*` gives an index that lists valid JSON, or none. */
 #include "tests/fuzz/fuzz.h"
 
-#include "base/json.h"
+#include "base/runtime/json.h"
 #include "worker/file_reader.h"
 
 static void fuzz(bytes_t input)

@@ -1,7 +1,7 @@
 /* Whatever the outline of a reply says, what is spliced from it is valid JSON. */
 #include "tests/fuzz/fuzz.h"
 
-#include "base/json.h"
+#include "base/runtime/json.h"
 #include "worker/outline.h"
 
 static void check_splice(const outline_t *outline, bytes_t reply, const backup_t *backup,

@@ -3,7 +3,7 @@
 #include <sodium.h>
 
 #include "base/file.h"
-#include "base/json.h"
+#include "base/runtime/json.h"
 #include "proto/message.h"
 
 static int load_vectors(void **state)

@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 #define assert_bytes(bytes, text)          \
     do {                                   \

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 #include "conf/burp_conf.h"
 #include "conf/state_dir.h"
 

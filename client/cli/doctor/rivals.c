@@ -4,9 +4,9 @@
 #include <glob.h>
 #include <inttypes.h>
 
-#include "base/alloc.h"
 #include "base/file.h"
-#include "base/listeners.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/listeners.h"
 
 enum { PROC_FILE_MAX = 16384 };
 

@@ -5,8 +5,8 @@
 #include <netinet/in.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
-#include "base/process.h"
+#include "base/runtime/alloc.h"
+#include "base/runtime/process.h"
 #include "conf/state_dir.h"
 
 #define PATIENCE SECONDS(5) /* for a broker to check a file, or to stop */

@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 enum { CAUSE_MAX = 200 };
 

@@ -2,9 +2,9 @@
 
 #include <fnmatch.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
+#include "base/value.h"
 #include "client/cli/human.h"
-#include "conf/value.h"
 
 enum { CLOCK_SLACK = 300 }; /* seconds by which a burp server's clock may be ahead of ours */
 

@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 #include "client/cli/fleet.h"
 #include "client/cli/health/cause.h"
 

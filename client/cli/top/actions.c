@@ -1,6 +1,6 @@
 #include "client/cli/top/actions.h"
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 #include "client/cli/backup.h"
 
 /* burp's counters move every 2 s, so a rate over less than this would jump about. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "base/json.h"
+#include "base/runtime/json.h"
 
 enum { TOP_SAMPLES = 11 };
 

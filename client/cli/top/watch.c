@@ -1,6 +1,6 @@
 #include "client/cli/top/watch.h"
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 static top_server_t *find_server(top_watch_t *watch, const char *name)
 {

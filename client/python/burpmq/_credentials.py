@@ -36,7 +36,7 @@ class Credentials:
 
 
 def _read_sections(path: str) -> dict[str, dict[str, str]]:
-    """By the rules of conf/ini.c. configparser has others, and its errors quote the secret key."""
+    """By the rules of base/ini.c. configparser has others, and its errors quote the secret key."""
     try:
         with open(path, encoding="utf-8", errors="replace") as file:
             text = file.read(1 << 20)

@@ -1,8 +1,8 @@
-#include "base/table.h"
+#include "base/runtime/table.h"
 
 #include <sodium.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 uint64_t table_hash(bytes_t bytes)
 {

@@ -1,4 +1,4 @@
-#include "base/listeners.h"
+#include "base/runtime/listeners.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "base/process.h"
+#include "base/runtime/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 /* This process's environment with `setting` in place of its LD_PRELOAD. */
 static char **environment_with(char *setting)

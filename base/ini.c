@@ -1,7 +1,7 @@
 /* iniparser alone would cut values at `;`, join lines at `\`, reject long lines and pass over
  * unclosed quotes, differently from one version to the next. So one pass takes each value out of
  * its line and leaves the line's number in its place. iniparser then reads sections and names. */
-#include "conf/ini.h"
+#include "base/ini.h"
 
 #include <iniparser.h>
 #include <sodium.h>

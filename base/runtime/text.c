@@ -1,11 +1,11 @@
-#include "base/text.h"
+#include "base/runtime/text.h"
 
 #include <locale.h>
 #include <stdint.h>
 #include <wchar.h>
 #include <wctype.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 void text_init(void)
 {

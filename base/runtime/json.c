@@ -1,8 +1,8 @@
-#include "base/json.h"
+#include "base/runtime/json.h"
 
 #include <yajl/yajl_parse.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 typedef struct {
     yajl_handle parser;

@@ -1,10 +1,10 @@
-#include "base/loop.h"
+#include "base/runtime/loop.h"
 
 #include <czmq.h>
 #include <sys/signalfd.h>
 #include <sys/timerfd.h>
 
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 enum { BUSY_TICK_MS = 20, IDLE_TICK_MS = 100 };
 

@@ -1,4 +1,4 @@
-#include "base/alloc.h"
+#include "base/runtime/alloc.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,10 +1,10 @@
-#include "base/log.h"
+#include "base/runtime/log.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
 #include <time.h>
 
-#include "base/text.h"
+#include "base/runtime/text.h"
 
 static const char *program_name = "burpmq";
 static log_level_t last_level = LEVEL_INFO;

@@ -1,0 +1,1 @@
+add_folder(conf proto runtime PkgConfig::systemd)
