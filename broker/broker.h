@@ -1,4 +1,5 @@
-/* The broker: greets peers, holds them to their keys, and hands each message to its module. */
+/* The broker: greets connections, holds them to their keys, and hands each message to its module.
+ */
 #pragma once
 
 #include "base/runtime/loop.h"

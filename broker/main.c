@@ -1,52 +1,52 @@
-/* burpmq-broker: starts the broker and its wards, and winds them down in order. */
+/* burpmq-broker: starts the broker and its supervised, and winds them down in order. */
 #include <signal.h>
 
 #include "base/runtime/alloc.h"
 #include "base/runtime/log.h"
 #include "broker/broker.h"
-#include "broker/ward.h"
+#include "broker/supervisor.h"
 
 /* A request may cross the notice that the broker is leaving. */
 #define CROSSING_TIME MILLISECONDS(50)
 
-enum { WORKER, GATEWAY, WARDS };
+enum { WORKER, GATEWAY, SUPERVISED };
 
 typedef struct {
     daemon_t daemon;
     loop_t *loop;
     broker_t *broker;
-    ward_t *wards[WARDS];   /* each may be NULL */
-    nanos_t stopping_since; /* NEVER while it serves */
-    nanos_t left_at;        /* NEVER until the gateway has finished */
+    supervisor_t *supervised[SUPERVISED]; /* each may be NULL */
+    nanos_t stopping_since;               /* NEVER while it serves */
+    nanos_t left_at;                      /* NEVER until the gateway has finished */
     bool announced;
     bool failed;
 } program_t;
 
-static const char *const programs[WARDS] = {"burpmq-worker", "burpmq-gateway"};
+static const char *const programs[SUPERVISED] = {"burpmq-worker", "burpmq-gateway"};
 
-static bool is_wanted(size_t ward, const settings_t *settings)
+static bool is_wanted(size_t supervisor, const settings_t *settings)
 {
-    return ward == WORKER ? settings->global.pool > 0 : settings->wants_gateway;
+    return supervisor == WORKER ? settings->global.pool > 0 : settings->wants_gateway;
 }
 
 /* The gateway's callers need the broker, and the broker's need the worker. */
 static bool wind_down(program_t *program, nanos_t now)
 {
     if (program->left_at == NEVER) {
-        if (!ward_stop(program->wards[GATEWAY]))
+        if (!supervisor_stop(program->supervised[GATEWAY]))
             return false;
         program->left_at = now;
         broker_leave(program->broker);
     }
     return now >= program->left_at + CROSSING_TIME && broker_is_idle(program->broker) &&
-           ward_stop(program->wards[WORKER]);
+           supervisor_stop(program->supervised[WORKER]);
 }
 
-/* Not before its wards serve, so that a port that is taken fails `systemctl start`. */
+/* Not before its supervised serve, so that a port that is taken fails `systemctl start`. */
 static void announce(program_t *program)
 {
-    for (size_t i = 0; i < WARDS; i++)
-        if (program->wards[i] && !ward_is_ready(program->wards[i]))
+    for (size_t i = 0; i < SUPERVISED; i++)
+        if (program->supervised[i] && !supervisor_is_ready(program->supervised[i]))
             return;
     program->announced = true;
     daemon_ready(&program->daemon);
@@ -56,8 +56,8 @@ static bool on_tick(void *arg, nanos_t now)
 {
     program_t *program = arg;
     broker_tick(program->broker, now);
-    for (size_t i = 0; i < WARDS; i++) {
-        if (program->wards[i] && !ward_tick(program->wards[i], now)) {
+    for (size_t i = 0; i < SUPERVISED; i++) {
+        if (program->supervised[i] && !supervisor_tick(program->supervised[i], now)) {
             program->failed = true;
             program->stopping_since = MIN(program->stopping_since, now);
         }
@@ -80,19 +80,20 @@ static bool on_tick(void *arg, nanos_t now)
 static bool check_reload(void *arg, const settings_t *settings, problem_t *problem)
 {
     program_t *program = arg;
-    for (size_t i = 0; i < WARDS; i++)
-        if (is_wanted(i, settings) != (program->wards[i] != NULL))
+    for (size_t i = 0; i < SUPERVISED; i++)
+        if (is_wanted(i, settings) != (program->supervised[i] != NULL))
             return FAIL(problem, "the file now %s %s, which needs a restart",
-                        program->wards[i] ? "does without" : "asks for", programs[i]);
-    return !program->wards[GATEWAY] || ward_check(program->wards[GATEWAY], settings, problem);
+                        program->supervised[i] ? "does without" : "asks for", programs[i]);
+    return !program->supervised[GATEWAY] ||
+           supervisor_check(program->supervised[GATEWAY], settings, problem);
 }
 
 static void reload(program_t *program)
 {
     if (daemon_reload(&program->daemon, check_reload, program))
-        for (size_t i = 0; i < WARDS; i++)
-            if (program->wards[i])
-                ward_reload(program->wards[i]);
+        for (size_t i = 0; i < SUPERVISED; i++)
+            if (program->supervised[i])
+                supervisor_reload(program->supervised[i]);
 }
 
 static void on_signal(void *arg, int number, nanos_t now)
@@ -109,11 +110,12 @@ static void on_signal(void *arg, int number, nanos_t now)
     }
 }
 
-/* Without a broker, a ward gets credentials that open nothing, and is good only for checking. */
-static bool make_wards(program_t *program, problem_t *problem)
+/* Without a broker, a supervisor gets credentials that open nothing, and is good only for checking.
+ */
+static bool make_supervised(program_t *program, problem_t *problem)
 {
     const settings_t *settings = program->daemon.settings;
-    for (size_t i = 0; i < WARDS; i++) {
+    for (size_t i = 0; i < SUPERVISED; i++) {
         if (!is_wanted(i, settings))
             continue;
         credentials_t own;
@@ -126,10 +128,11 @@ static bool make_wards(program_t *program, problem_t *problem)
                                     : (grant_t){"(gateway)", ROLE_CLIENT, own.own.public_key, ""};
         if (program->broker)
             broker_admit(program->broker, &grant, clock_now());
-        program->wards[i] = ward_new(programs[i], i == GATEWAY, &program->daemon,
-                                     must(credentials_format(&own, grant.name)), problem);
+        program->supervised[i] =
+            supervisor_new(programs[i], i == GATEWAY, &program->daemon,
+                           must(credentials_format(&own, grant.name)), problem);
         credentials_wipe(&own);
-        if (!program->wards[i])
+        if (!program->supervised[i])
             return false;
     }
     return true;
@@ -137,7 +140,8 @@ static bool make_wards(program_t *program, problem_t *problem)
 
 static bool check(program_t *program, problem_t *problem)
 {
-    return make_wards(program, problem) && check_reload(program, program->daemon.settings, problem);
+    return make_supervised(program, problem) &&
+           check_reload(program, program->daemon.settings, problem);
 }
 
 static bool serve(program_t *program, problem_t *problem)
@@ -145,7 +149,7 @@ static bool serve(program_t *program, problem_t *problem)
     const settings_t *settings = program->daemon.settings;
     program->loop = loop_new();
     program->broker = broker_new(program->loop, settings, problem);
-    if (!program->broker || !make_wards(program, problem))
+    if (!program->broker || !make_supervised(program, problem))
         return false;
     log_info("listening on %s, with keys in %s", settings->broker.listen,
              settings->broker.state_dir);
@@ -164,8 +168,8 @@ int main(int argc, char **argv)
         argc, argv);
     problem_t problem;
     bool well = (program.daemon.only_checks ? check : serve)(&program, &problem);
-    for (size_t i = 0; i < WARDS; i++)
-        ward_destroy(&program.wards[i]);
+    for (size_t i = 0; i < SUPERVISED; i++)
+        supervisor_destroy(&program.supervised[i]);
     broker_destroy(&program.broker);
     loop_destroy(&program.loop);
     return daemon_finish(&program.daemon, well ? NULL : &problem);

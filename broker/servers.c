@@ -48,7 +48,7 @@ static server_t *find_or_add(servers_t *servers, bytes_t name, nanos_t now)
     return server;
 }
 
-void servers_learn(servers_t *servers, const access_t *access, nanos_t now)
+void servers_learn(servers_t *servers, const auth_t *auth, nanos_t now)
 {
     /* Revoking the last key that names a server retires it. */
     TAILQ_FOREACH_SAFE(server, servers, in_servers) {
@@ -56,7 +56,7 @@ void servers_learn(servers_t *servers, const access_t *access, nanos_t now)
         server->named_by_key = false;
     }
     const grant_t *grant;
-    for (size_t i = 0; (grant = access_grant(access, i)); i++)
+    for (size_t i = 0; (grant = auth_grant(auth, i)); i++)
         for (bytes_t rest = bytes_of(grant->servers); grant->role == ROLE_WORKER && rest.size;)
             find_or_add(servers, bytes_take_item(&rest), now)->named_by_key = true;
     TAILQ_FOREACH_SAFE(server, servers, in_servers)
@@ -64,14 +64,14 @@ void servers_learn(servers_t *servers, const access_t *access, nanos_t now)
             forget(servers, server);
 }
 
-void servers_join(servers_t *servers, bytes_t name, peer_t *worker, nanos_t now)
+void servers_join(servers_t *servers, bytes_t name, connection_t *worker, nanos_t now)
 {
     server_t *server = worker->worker.server = find_or_add(servers, name, now);
     server->ever_served = true;
     TAILQ_INSERT_TAIL(&server->workers, worker, worker.in_server);
 }
 
-void servers_part(peer_t *worker)
+void servers_part(connection_t *worker)
 {
     server_t *server = worker->worker.server;
     server->last_served = MAX(server->last_served, worker->worker.heard_at);
@@ -88,21 +88,21 @@ uint64_t servers_hash(bytes_t client)
 }
 
 /* What a request would find ahead of it, for each child. */
-static double load_of(const peer_t *worker)
+static double load_of(const connection_t *worker)
 {
-    return (double)(worker->flight_count + 1) / (double)worker->worker.ready;
+    return (double)(worker->pending_count + 1) / (double)worker->worker.ready;
 }
 
 /* Rendezvous hashing: when a worker comes or goes, only its own share of clients moves. */
-static uint64_t affinity(const peer_t *worker, uint64_t hash)
+static uint64_t affinity(const connection_t *worker, uint64_t hash)
 {
     uint64_t pair[] = {hash, worker->worker.instance};
     return servers_hash((bytes_t){(const char *)pair, sizeof pair});
 }
 
-peer_t *server_choose(const server_t *server, uint64_t hash)
+connection_t *server_choose(const server_t *server, uint64_t hash)
 {
-    peer_t *worker, *usual = NULL, *lightest = NULL;
+    connection_t *worker, *usual = NULL, *lightest = NULL;
     TAILQ_FOREACH(worker, &server->workers, worker.in_server) {
         if (!worker_serves(worker) || !worker->worker.ready)
             continue;
@@ -112,18 +112,18 @@ peer_t *server_choose(const server_t *server, uint64_t hash)
             usual = worker;
     }
     if (!usual)
-        return server_lister(server);
-    bool has_free_child = usual->flight_count < usual->worker.ready;
-    bool both_full = lightest->flight_count >= lightest->worker.ready;
+        return server_primary(server);
+    bool has_free_child = usual->pending_count < usual->worker.ready;
+    bool both_full = lightest->pending_count >= lightest->worker.ready;
     return has_free_child || (both_full && load_of(usual) <= load_of(lightest) + SLACK) ? usual
                                                                                         : lightest;
 }
 
 /* The oldest of those that are ready, which every broker can tell, and which a newcomer never
  * displaces. */
-peer_t *server_lister(const server_t *server)
+connection_t *server_primary(const server_t *server)
 {
-    peer_t *worker, *best = NULL;
+    connection_t *worker, *best = NULL;
     TAILQ_FOREACH(worker, &server->workers, worker.in_server) {
         if (!worker_serves(worker))
             continue;

@@ -67,7 +67,7 @@ static daemon_t read_options(const char *program, const char *summary, int argc,
         daemon.log_path = option == 'l' ? optarg : daemon.log_path;
         daemon.verbose |= option == 'v';
         daemon.only_checks |= option == 't';
-        daemon.is_ward |= option == 'w';
+        daemon.is_supervised |= option == 'w';
     }
     if (optind < argc)
         refuse(program, "name the configuration file with -c");
@@ -125,7 +125,7 @@ daemon_t daemon_start(const char *program, const char *summary, int argc, char *
 
 void daemon_ready(const daemon_t *daemon)
 {
-    if (daemon->is_ward)
+    if (daemon->is_supervised)
         eventfd_write(STDOUT_FILENO, 1);
     if (daemon->notify_socket && setenv("NOTIFY_SOCKET", daemon->notify_socket, true) == 0)
         sd_notify(true, "READY=1");

@@ -11,7 +11,7 @@ typedef struct {
     settings_t *settings; /* it stays at one address, through reloads */
     bool verbose;
     bool only_checks;
-    bool is_ward;        /* a broker started it, with an eventfd as its standard output */
+    bool is_supervised;  /* a broker started it, with an eventfd as its standard output */
     char *notify_socket; /* systemd's, or NULL */
 } daemon_t;
 

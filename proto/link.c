@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "proto/pulse.h"
+#include "proto/heartbeat.h"
 
 #define DIAL_TIMEOUT SECONDS(5)
 
@@ -22,7 +22,7 @@ struct link {
     void *monitor;
     int fd;             /* libzmq's TCP socket, or -1 */
     const char *ending; /* the connection has ended thus; what it delivered is still to be read */
-    pulse_t pulse;
+    heartbeat_t heartbeat;
     status_t status;
     problem_t problem;
 };
@@ -144,12 +144,12 @@ static const char *explain(int event)
     }
 }
 
-static link_event_t take(link_t *link, parcel_t *parcel, nanos_t now)
+static link_event_t take(link_t *link, incoming_t *incoming, nanos_t now)
 {
-    const message_t *message = &parcel->message;
+    const message_t *message = &incoming->message;
     link_event_t event = LINK_QUIET;
-    pulse_heard(&link->pulse, now);
-    if (!parcel->well_formed) {
+    heartbeat_heard(&link->heartbeat, now);
+    if (!incoming->well_formed) {
         event = lose(link, STATUS_UNAVAILABLE, bytes_of("the broker's message is malformed"));
     } else if (message->type == MESSAGE_BYE) {
         status_t status = status_parse(message->status);
@@ -168,15 +168,15 @@ static link_event_t take(link_t *link, parcel_t *parcel, nanos_t now)
     } else if (link->state != LINK_DIALLING) {
         return LINK_MESSAGE;
     }
-    parcel_close(parcel);
+    incoming_close(incoming);
     return event;
 }
 
-link_event_t link_read(link_t *link, parcel_t *parcel, nanos_t now)
+link_event_t link_read(link_t *link, incoming_t *incoming, nanos_t now)
 {
     while (link->state != LINK_DOWN) {
-        if (wire_receive(link->socket, parcel)) {
-            link_event_t event = take(link, parcel, now);
+        if (wire_receive(link->socket, incoming)) {
+            link_event_t event = take(link, incoming, now);
             if (event != LINK_QUIET)
                 return event;
             continue;
@@ -205,11 +205,11 @@ bool link_check(link_t *link, bool expecting, nanos_t now)
             reason = link->fd < 0 ? "the host does not answer" : "the broker does not answer";
     } else if (link->state != LINK_DOWN) {
         if (!expecting)
-            pulse_heard(&link->pulse, now);
-        pulse_verdict_t verdict = pulse_check(&link->pulse, link->fd, now);
-        if (verdict == PULSE_SEND_PING)
+            heartbeat_heard(&link->heartbeat, now);
+        heartbeat_verdict_t verdict = heartbeat_check(&link->heartbeat, link->fd, now);
+        if (verdict == HEARTBEAT_SEND_PING)
             link_send(link, &(message_t){.type = MESSAGE_PING});
-        if (verdict == PULSE_DEAD)
+        if (verdict == HEARTBEAT_DEAD)
             reason = "the broker has gone silent";
     }
     if (reason)
@@ -221,5 +221,6 @@ nanos_t link_due(const link_t *link)
 {
     if (link->state == LINK_DOWN)
         return NEVER;
-    return link->state == LINK_DIALLING ? link->dialled_at + DIAL_TIMEOUT : pulse_due(&link->pulse);
+    return link->state == LINK_DIALLING ? link->dialled_at + DIAL_TIMEOUT
+                                        : heartbeat_due(&link->heartbeat);
 }

@@ -18,8 +18,8 @@ typedef enum {
 
 typedef enum {
     LINK_QUIET,
-    LINK_WELCOMED, /* the parcel holds the broker's welcome */
-    LINK_MESSAGE,  /* the parcel holds any other message */
+    LINK_WELCOMED, /* the incoming holds the broker's welcome */
+    LINK_MESSAGE,  /* the incoming holds any other message */
     LINK_LOST,     /* the connection or the attempt is over: see link_failure */
 } link_event_t;
 
@@ -44,8 +44,8 @@ void link_dial(link_t *link, const message_t *hello, nanos_t now);
 /* Does nothing while the link is down. */
 void link_send(link_t *link, const message_t *message);
 
-/* After LINK_WELCOMED and LINK_MESSAGE, close the parcel. */
-MUST_CHECK link_event_t link_read(link_t *link, parcel_t *parcel, nanos_t now);
+/* After LINK_WELCOMED and LINK_MESSAGE, close the incoming. */
+MUST_CHECK link_event_t link_read(link_t *link, incoming_t *incoming, nanos_t now);
 
 /* Pings a silent broker, and returns false if it gives up on it. Read first. Without `expecting`,
  * silence means nothing. */

@@ -18,7 +18,7 @@ enum {
 
 #define DEFAULT_TIMEOUT SECONDS(30)
 #define LONGEST_TIME SECONDS(7 * 86400) /* a longer timeout or max_age counts as this */
-#define OUTAGE_PATIENCE SECONDS(3)      /* requests wait through this much of an outage */
+#define OUTAGE_GRACE SECONDS(3)         /* requests wait through this much of an outage */
 
 typedef enum {
     MESSAGE_UNKNOWN,

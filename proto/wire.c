@@ -26,25 +26,25 @@ static bytes_t bytes_in(zmq_msg_t *frame)
     return (bytes_t){zmq_msg_data(frame), zmq_msg_size(frame)};
 }
 
-bool wire_receive(void *socket, parcel_t *parcel)
+bool wire_receive(void *socket, incoming_t *incoming)
 {
-    zmq_msg_init(&parcel->header);
-    zmq_msg_init(&parcel->payload);
-    if (!receive_frame(socket, &parcel->header))
+    zmq_msg_init(&incoming->header);
+    zmq_msg_init(&incoming->payload);
+    if (!receive_frame(socket, &incoming->header))
         return false;
-    parcel->well_formed = message_decode(&parcel->message, bytes_in(&parcel->header));
-    if (zmq_msg_more(&parcel->header) && receive_frame(socket, &parcel->payload)) {
-        while (zmq_msg_more(&parcel->payload) && receive_frame(socket, &parcel->payload))
-            parcel->well_formed = false;
-        parcel->message.payload = bytes_in(&parcel->payload);
+    incoming->well_formed = message_decode(&incoming->message, bytes_in(&incoming->header));
+    if (zmq_msg_more(&incoming->header) && receive_frame(socket, &incoming->payload)) {
+        while (zmq_msg_more(&incoming->payload) && receive_frame(socket, &incoming->payload))
+            incoming->well_formed = false;
+        incoming->message.payload = bytes_in(&incoming->payload);
     }
     return true;
 }
 
-void parcel_close(parcel_t *parcel)
+void incoming_close(incoming_t *incoming)
 {
-    zmq_msg_close(&parcel->header);
-    zmq_msg_close(&parcel->payload);
+    zmq_msg_close(&incoming->header);
+    zmq_msg_close(&incoming->payload);
 }
 
 bool wire_send(void *socket, const message_t *message)

@@ -14,11 +14,11 @@ typedef struct {
     zmq_msg_t payload;
     bool well_formed;
     message_t message;
-} parcel_t;
+} incoming_t;
 
-/* False if nothing waits. Otherwise release the parcel with parcel_close. */
-MUST_CHECK bool wire_receive(void *socket, parcel_t *parcel);
-void parcel_close(parcel_t *parcel);
+/* False if nothing waits. Otherwise release the incoming with incoming_close. */
+MUST_CHECK bool wire_receive(void *socket, incoming_t *incoming);
+void incoming_close(incoming_t *incoming);
 
 /* Sends a header and its payload, if it has one. */
 MUST_CHECK bool wire_send(void *socket, const message_t *message);

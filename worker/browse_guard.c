@@ -2,17 +2,17 @@
 
 #include <stdlib.h>
 
-#include "worker/memory.h"
+#include "worker/lru.h"
 
 bool browse_guard_trusts(browse_guard_t *guard, const query_t *query, bytes_t reply)
 {
-    outline_t *outline = outline_of_listing(reply);
-    if (!outline) /* it has not opened the manifest */
+    offsets_t *offsets = offsets_of_listing(reply);
+    if (!offsets) /* it has not opened the manifest */
         return true;
     browse_guard_t last = *guard;
-    *guard = (browse_guard_t){backup_hash(query), outline->backups[0].timestamp,
-                              outline->backups[0].finished};
-    free(outline);
+    *guard = (browse_guard_t){backup_hash(query), offsets->backups[0].timestamp,
+                              offsets->backups[0].finished};
+    free(offsets);
     return guard->backup != last.backup ||
            (guard->timestamp == last.timestamp && guard->finished == last.finished);
 }

@@ -4,7 +4,7 @@
  * cache is on, so every child is taken to have it. */
 #pragma once
 
-#include "worker/outline.h"
+#include "worker/reply_offsets.h"
 
 /* All zeroes is a child that has browsed nothing. */
 typedef struct {

@@ -79,7 +79,7 @@ void caller_drop(request_t *request)
         backlog->count--;
         backlog->bytes -= request->reply->size;
         if (--request->reply->readers == 0)
-            caller->books->figures.held_bytes -= request->reply->size;
+            caller->books->metrics.held_bytes -= request->reply->size;
         blob_release(&request->reply);
     }
     TAILQ_REMOVE(&caller->requests, request, in_caller);
@@ -90,8 +90,8 @@ void caller_drop(request_t *request)
 
 static void finish(request_t *request, nanos_t now)
 {
-    figures_t *figures = &request->caller->books->figures;
-    figures->request_microseconds += (uint64_t)(now - request->arrived_at) / 1000;
+    metrics_t *metrics = &request->caller->books->metrics;
+    metrics->request_microseconds += (uint64_t)(now - request->arrived_at) / 1000;
     caller_drop(request);
 }
 
@@ -100,8 +100,8 @@ void caller_refuse(caller_t *caller, uint64_t id, status_t status, const char *t
     char *printable = text_printable(bytes_of(text));
     message_t reply = message_failure(id, status, printable);
     caller->send(caller->arg, &reply);
-    caller->books->figures.requests++;
-    caller->books->figures.requests_failed++;
+    caller->books->metrics.requests++;
+    caller->books->metrics.requests_failed++;
     free(printable);
 }
 
@@ -139,7 +139,7 @@ static void flush(caller_t *caller, nanos_t now)
         TAILQ_REMOVE(&caller->outbox, request, in_line);
         TAILQ_INSERT_TAIL(&caller->outbox, request, in_line);
         if (request->sent == request->reply->size) {
-            caller->books->figures.requests++;
+            caller->books->metrics.requests++;
             finish(request, now);
         }
     }
@@ -151,7 +151,7 @@ void caller_answer(request_t *request, blob_t *reply, nanos_t asked_at, nanos_t 
     request->reply = blob_share(reply);
     request->asked_at = asked_at;
     if (reply->readers++ == 0)
-        caller->books->figures.held_bytes += reply->size;
+        caller->books->metrics.held_bytes += reply->size;
     request->state = REQUEST_SENDING;
     TAILQ_INSERT_TAIL(&caller->outbox, request, in_line);
     caller->outbox_count++;

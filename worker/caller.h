@@ -5,14 +5,14 @@
 #pragma once
 
 #include "conf/settings.h"
-#include "proto/figures.h"
 #include "proto/message.h"
+#include "proto/metrics.h"
 #include "worker/queue.h"
 
 /* What all callers share. */
 typedef struct {
     const settings_t *settings;
-    figures_t figures;
+    metrics_t metrics;
     size_t request_bytes;
 } books_t;
 
@@ -51,7 +51,7 @@ request_t *caller_add(caller_t *caller, const message_t *message, const query_t 
                       nanos_t now);
 request_t *caller_find(const caller_t *caller, uint64_t id);
 
-/* Each of these ends a request that is neither in the queue nor on a topic. */
+/* Each of these ends a request that is neither in the queue nor on a fetch. */
 void caller_answer(request_t *request, blob_t *reply, nanos_t asked_at, nanos_t now);
 void caller_fail(request_t *request, status_t status, const char *text, nanos_t now);
 void caller_drop(request_t *request);

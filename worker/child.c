@@ -36,7 +36,7 @@ struct child {
     bool greeted;
     bool has_shim;
     versions_t versions;
-    problem_t complaint;
+    problem_t last_error;
 };
 
 static void close_stream(stream_t *stream)
@@ -82,13 +82,13 @@ static bool is_routine(bytes_t remark)
     return remark.size == 0;
 }
 
-/* Returns false, with the complaint set, for a version that gives wrong answers. */
+/* Returns false, with the last_error set, for a version that gives wrong answers. */
 static bool note_version(child_t *child, char version[static 32], bytes_t text, const char *whose)
 {
     snprintf(version, 32, "%.*s", BYTES_ARGS(text));
     version[strspn(version, "0123456789.")] = '\0';
     return !*version || strverscmp(version, OLDEST_BURP) >= 0 ||
-           FAIL(&child->complaint,
+           FAIL(&child->last_error,
                 "the burp %s is version %s, which gives wrong answers. Upgrade it to " OLDEST_BURP
                 " or later",
                 whose, version);
@@ -117,8 +117,8 @@ static void on_remark(child_t *child, bytes_t remark, nanos_t now)
                bytes_skip(&remark, "cname mangled to: ")) {
         note_cname(child, remark);
     } else if (!is_routine(remark)) {
-        const char *earlier = strlen(child->complaint.text) < 400 ? child->complaint.text : "";
-        problem_set(&child->complaint, "%s%s%.*s", earlier, *earlier ? "; " : "",
+        const char *earlier = strlen(child->last_error.text) < 400 ? child->last_error.text : "";
+        problem_set(&child->last_error, "%s%s%.*s", earlier, *earlier ? "; " : "",
                     BYTES_ARGS(remark));
     }
     if (!usable)
@@ -144,12 +144,12 @@ static void on_framed(child_t *child, framing_event_t event, bytes_t part, nanos
     if (event == FRAMING_REMARK) {
         on_remark(child, part, now);
     } else if (child->state == IDLE) {
-        problem_set(&child->complaint, "burp answered a query that was not asked");
+        problem_set(&child->last_error, "burp answered a query that was not asked");
         tell(child, CHILD_FAILED, now);
     } else if (event == FRAMING_END && child->state != TELLING_VERSION) {
         child_event_t outcome = child->state == WARMING ? CHILD_READY : CHILD_ENDED;
         child->state = IDLE;
-        child->complaint.text[0] = '\0';
+        child->last_error.text[0] = '\0';
         if (outcome == CHILD_READY)
             on_errors(child, now); /* the shim's word may not have been read yet */
         if (child->state == IDLE)
@@ -195,7 +195,7 @@ static pid_t run(child_t *child, const char *const *argv, int shim)
     int pipes[3][2] = {{-1, -1}, {-1, -1}, {-1, -1}};
     pid_t pid = -1;
     if (pipe2(pipes[0], O_CLOEXEC) || pipe2(pipes[1], O_CLOEXEC) || pipe2(pipes[2], O_CLOEXEC)) {
-        problem_set(&child->complaint, "cannot make pipes for burp: %m");
+        problem_set(&child->last_error, "cannot make pipes for burp: %m");
     } else {
         process_plan_t plan = {
             .argv = argv,
@@ -203,7 +203,7 @@ static pid_t run(child_t *child, const char *const *argv, int shim)
             .fds = {pipes[0][0], pipes[1][1], pipes[2][1], shim},
             .fd_count = shim >= 0 ? 4 : 3,
         };
-        pid = process_start(&plan, &child->complaint);
+        pid = process_start(&plan, &child->last_error);
     }
     for (int n = 0; n < 3; n++) {
         close(pipes[n][n > 0]); /* the child's end */
@@ -232,7 +232,7 @@ static void write_line(child_t *child, bytes_t line)
 static bool run_monitor(child_t *child)
 {
     stop_process(child);
-    child->complaint.text[0] = '\0';
+    child->last_error.text[0] = '\0';
     /* burp says its name only where its configuration doesn't. */
     char *cname = burp_conf_get(child->settings->burp.bconfcli, "cname", &(problem_t){0});
     note_cname(child, bytes_of(cname));
@@ -257,7 +257,7 @@ child_t *child_start(loop_t *loop, const settings_t *settings, int shim, child_h
     child->pids[0] = run(child, (const char *[]){settings->burp.burpbin, "-V", NULL}, -1);
     if (child->pids[0])
         return child;
-    problem_set(problem, "%s. Check burpbin", child->complaint.text);
+    problem_set(problem, "%s. Check burpbin", child->last_error.text);
     free(child);
     return NULL;
 }
@@ -294,9 +294,9 @@ void child_abandon(child_t **child)
     *child = NULL;
 }
 
-const char *child_complaint(const child_t *child)
+const char *child_last_error(const child_t *child)
 {
-    return child->complaint.text;
+    return child->last_error.text;
 }
 
 const versions_t *child_versions(const child_t *child)

@@ -13,7 +13,7 @@ typedef enum {
     CHILD_BEGAN, /* burp has taken up the query */
     CHILD_BODY,  /* with a piece of the reply */
     CHILD_ENDED,
-    CHILD_FAILED, /* nothing follows: see child_complaint, and kill it */
+    CHILD_FAILED, /* nothing follows: see child_last_error, and kill it */
 } child_event_t;
 
 /* It may kill the child, but not reap it. */
@@ -42,7 +42,7 @@ MUST_CHECK bool child_reap(child_t **child);
 void child_abandon(child_t **child);
 
 /* What it has said since its last reply, greeting apart. It may be "". */
-const char *child_complaint(const child_t *child);
+const char *child_last_error(const child_t *child);
 
 const versions_t *child_versions(const child_t *child);
 bool child_has_shim(const child_t *child);

@@ -172,7 +172,7 @@ files_outcome_t file_reader_finish(file_reader_t *reader, file_index_t **index)
     return reader->outcome;
 }
 
-outline_t *file_reader_outline(const file_reader_t *reader)
+offsets_t *file_reader_offsets(const file_reader_t *reader)
 {
-    return outline_of_listing(blob_bytes(reader->head));
+    return offsets_of_listing(blob_bytes(reader->head));
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "worker/file_index.h"
-#include "worker/outline.h"
+#include "worker/reply_offsets.h"
 
 typedef struct file_reader file_reader_t;
 
@@ -25,4 +25,4 @@ size_t file_reader_size(const file_reader_t *reader);
 MUST_CHECK files_outcome_t file_reader_finish(file_reader_t *reader, file_index_t **index);
 
 /* The backup that the reply is about, for the caller to free. NULL if it had no listing. */
-MUST_CHECK outline_t *file_reader_outline(const file_reader_t *reader);
+MUST_CHECK offsets_t *file_reader_offsets(const file_reader_t *reader);

@@ -30,15 +30,15 @@ typedef struct wish {
 
 struct indexer {
     const settings_t *settings;
-    memory_t *memory;
+    lru_t *memory;
     TAILQ_HEAD(, wish) wishes;
     size_t wish_count;
     bool working;          /* on the first wish */
-    file_reader_t *reader; /* while that job is its `p:*` */
+    file_reader_t *reader; /* while that attempt is its `p:*` */
     uint64_t built;
 };
 
-indexer_t *indexer_new(const settings_t *settings, memory_t *memory)
+indexer_t *indexer_new(const settings_t *settings, lru_t *memory)
 {
     indexer_t *indexer = NEW(indexer_t);
     indexer->settings = settings;
@@ -73,7 +73,7 @@ static void free_browsed(void *value)
 static browsed_t *get(indexer_t *indexer, const query_t *query)
 {
     query_t backup = backup_of(query);
-    return memory_get(indexer->memory, SHELF_BROWSED, &backup);
+    return lru_get(indexer->memory, SHELF_BROWSED, &backup);
 }
 
 static void put(indexer_t *indexer, const query_t *query, browsed_t browsed)
@@ -82,13 +82,13 @@ static void put(indexer_t *indexer, const query_t *query, browsed_t browsed)
     browsed_t *copy = NEW(browsed_t);
     *copy = browsed;
     size_t size = sizeof *copy + (browsed.index ? file_index_size(browsed.index) : 0);
-    memory_put(indexer->memory, SHELF_BROWSED, &backup, copy, size, free_browsed, NEVER);
+    lru_put(indexer->memory, SHELF_BROWSED, &backup, copy, size, free_browsed, NEVER);
 }
 
 void indexer_forget(indexer_t *indexer, const query_t *query)
 {
     query_t backup = backup_of(query);
-    memory_forget(indexer->memory, SHELF_BROWSED, &backup);
+    lru_forget(indexer->memory, SHELF_BROWSED, &backup);
 }
 
 const file_index_t *indexer_find(indexer_t *indexer, const query_t *query, int64_t *timestamp)
@@ -151,7 +151,7 @@ status_t indexer_want(indexer_t *indexer, const query_t *query, bool insist, nan
     return STATUS_OK;
 }
 
-job_t *indexer_start_job(indexer_t *indexer, query_t *query, nanos_t now)
+attempt_t *indexer_start_attempt(indexer_t *indexer, query_t *query, nanos_t now)
 {
     const wish_t *wish = TAILQ_FIRST(&indexer->wishes);
     if (!wish || indexer->working)
@@ -160,21 +160,22 @@ job_t *indexer_start_job(indexer_t *indexer, query_t *query, nanos_t now)
     *query = wish->backup;
     query->kind = wish->counted ? QUERY_FILES : QUERY_LOG;
     query->log = bytes_of("backup_stats");
-    job_t *job = job_new(NULL, LANE_HEAVY, indexer->settings->burp.browse_timeout, now);
-    job->for_index = true;
+    attempt_t *attempt = attempt_new(NULL, LANE_HEAVY, indexer->settings->burp.browse_timeout, now);
+    attempt->for_index = true;
     if (wish->counted)
         indexer->reader = file_reader_new((size_t)indexer->settings->worker.max_index_files,
                                           largest_index(indexer));
-    return job;
+    return attempt;
 }
 
-void indexer_feed(indexer_t *indexer, job_t *job, bytes_t part)
+void indexer_feed(indexer_t *indexer, attempt_t *attempt, bytes_t part)
 {
     if (indexer->reader) {
         file_reader_feed(indexer->reader, part);
-        memory_set_aside(indexer->memory, file_reader_size(indexer->reader));
-    } else if (job->reply && (job->reply->size > STATS_MAX || !job_feed(job, part))) {
-        job_discard(job);
+        lru_set_aside(indexer->memory, file_reader_size(indexer->reader));
+    } else if (attempt->reply &&
+               (attempt->reply->size > STATS_MAX || !attempt_feed(attempt, part))) {
+        attempt_discard(attempt);
     }
 }
 
@@ -208,12 +209,12 @@ static status_t refuse(indexer_t *indexer, const wish_t *wish, int64_t timestamp
 
 #define TOO_LARGE "is too large to index within max_index_files and memory"
 
-static status_t end_count(indexer_t *indexer, wish_t *wish, job_t *job, problem_t *problem)
+static status_t end_count(indexer_t *indexer, wish_t *wish, attempt_t *attempt, problem_t *problem)
 {
-    status_t status = job->reply ? job_conclude(job, problem) : STATUS_OK;
+    status_t status = attempt->reply ? attempt_conclude(attempt, problem) : STATUS_OK;
     if (status != STATUS_OK)
         return status;
-    json_t *json = job->reply ? json_parse(blob_bytes(job->reply)) : NULL;
+    json_t *json = attempt->reply ? json_parse(blob_bytes(attempt->reply)) : NULL;
     const json_t *backup = json_first(json_get(json_first(json_get(json, "clients")), "backups"));
     if (count_entries(backup) > indexer->settings->worker.max_index_files)
         status = refuse(indexer, wish, json_integer(backup, "timestamp"), TOO_LARGE, problem);
@@ -221,57 +222,58 @@ static status_t end_count(indexer_t *indexer, wish_t *wish, job_t *job, problem_
     return status;
 }
 
-static status_t end_build(indexer_t *indexer, const wish_t *wish, job_t *job, time_t wall_clock,
-                          problem_t *problem)
+static status_t end_build(indexer_t *indexer, const wish_t *wish, attempt_t *attempt,
+                          time_t wall_clock, problem_t *problem)
 {
     file_index_t *index;
     files_outcome_t outcome = file_reader_finish(indexer->reader, &index);
-    outline_t *outline = file_reader_outline(indexer->reader);
-    bool settled = outline && outline_is_settled(outline, QUERY_FILES, wall_clock);
-    int64_t timestamp = outline ? outline->backups[0].timestamp : 0;
-    free(outline);
+    offsets_t *offsets = file_reader_offsets(indexer->reader);
+    bool settled = offsets && offsets_is_settled(offsets, QUERY_FILES, wall_clock);
+    int64_t timestamp = offsets ? offsets->backups[0].timestamp : 0;
+    free(offsets);
     if (outcome == FILES_READ && settled) {
         indexer->built++;
         /* A `c:X` from before the backup had finished would disown the index. */
-        memory_forget(indexer->memory, SHELF_REPLIES,
-                      &(query_t){.kind = QUERY_CLIENT, .client = wish->backup.client});
+        lru_forget(indexer->memory, SHELF_REPLIES,
+                   &(query_t){.kind = QUERY_CLIENT, .client = wish->backup.client});
         put(indexer, &wish->backup, (browsed_t){.timestamp = timestamp, .index = index});
         return STATUS_OK;
     }
     file_index_destroy(&index);
-    job->invalid = outcome == FILES_INVALID;
-    if (job->invalid || !settled) {
-        problem_set(problem, job->invalid ? "burp's list of the backup's files is not valid JSON"
-                                          : "the backup has not finished");
-        return job->invalid ? STATUS_BURP_ERROR : STATUS_BAD_QUERY;
+    attempt->invalid = outcome == FILES_INVALID;
+    if (attempt->invalid || !settled) {
+        problem_set(problem, attempt->invalid
+                                 ? "burp's list of the backup's files is not valid JSON"
+                                 : "the backup has not finished");
+        return attempt->invalid ? STATUS_BURP_ERROR : STATUS_BAD_QUERY;
     }
     return refuse(indexer, wish, timestamp,
                   outcome == FILES_TOO_MANY ? TOO_LARGE : "has paths that an index cannot hold",
                   problem);
 }
 
-index_outcome_t indexer_end_job(indexer_t *indexer, job_t *job, bool whole, time_t wall_clock,
-                                nanos_t now)
+index_outcome_t indexer_end_attempt(indexer_t *indexer, attempt_t *attempt, bool whole,
+                                    time_t wall_clock, nanos_t now)
 {
     wish_t *wish = TAILQ_FIRST(&indexer->wishes);
     index_outcome_t outcome = {.status = STATUS_BURP_ERROR,
                                .problem = {"burp did not finish listing the backup's files"}};
-    memory_set_aside(indexer->memory, 0);
+    lru_set_aside(indexer->memory, 0);
     if (whole && wish->counted)
-        outcome.status = end_build(indexer, wish, job, wall_clock, &outcome.problem);
+        outcome.status = end_build(indexer, wish, attempt, wall_clock, &outcome.problem);
     else if (whole)
-        outcome.status = end_count(indexer, wish, job, &outcome.problem);
+        outcome.status = end_count(indexer, wish, attempt, &outcome.problem);
     file_reader_destroy(&indexer->reader);
     indexer->working = false;
 
     bool goes_on = whole ? outcome.status == STATUS_OK && !wish->counted
-                         : ++wish->attempts < ATTEMPTS_MAX && now < job->overdue_at;
+                         : ++wish->attempts < ATTEMPTS_MAX && now < attempt->overdue_at;
     wish->counted |= whole;
     if (goes_on)
         return outcome;
     browsed_t *browsed = get(indexer, &wish->backup);
     problem_t ignored;
-    if (browsed && !whole && (browsed->has_failed || now >= job->overdue_at)) {
+    if (browsed && !whole && (browsed->has_failed || now >= attempt->overdue_at)) {
         refuse(indexer, wish, browsed->timestamp, "cannot be listed whole within browse_timeout",
                &ignored);
     } else if (browsed && outcome.status != STATUS_OK) {

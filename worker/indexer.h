@@ -6,13 +6,13 @@
 #pragma once
 
 #include "conf/settings.h"
+#include "worker/attempt.h"
 #include "worker/file_reader.h"
-#include "worker/job.h"
-#include "worker/memory.h"
+#include "worker/lru.h"
 
 typedef struct indexer indexer_t;
 
-indexer_t *indexer_new(const settings_t *settings, memory_t *memory);
+indexer_t *indexer_new(const settings_t *settings, lru_t *memory);
 void indexer_destroy(indexer_t **indexer);
 
 /* The index of the query's backup number, and the timestamp of the backup that it was made from.
@@ -27,11 +27,11 @@ void indexer_note(indexer_t *indexer, const query_t *query, int64_t timestamp, n
  * otherwise busy, too_large where the index exists and still has not answered, or bad_query. */
 status_t indexer_want(indexer_t *indexer, const query_t *query, bool insist, nanos_t now);
 
-/* A job for a child that may browse, or NULL. *query lasts as long as the job. */
-job_t *indexer_start_job(indexer_t *indexer, query_t *query, nanos_t now);
+/* A attempt for a child that may browse, or NULL. *query lasts as long as the attempt. */
+attempt_t *indexer_start_attempt(indexer_t *indexer, query_t *query, nanos_t now);
 
-/* A part of the reply to that job. */
-void indexer_feed(indexer_t *indexer, job_t *job, bytes_t part);
+/* A part of the reply to that attempt. */
+void indexer_feed(indexer_t *indexer, attempt_t *attempt, bytes_t part);
 
 /* What became of a backup that was wanted. */
 typedef struct {
@@ -40,8 +40,8 @@ typedef struct {
     problem_t problem;
 } index_outcome_t;
 
-/* Follows each job, whether its reply came `whole` or its child was lost. */
-index_outcome_t indexer_end_job(indexer_t *indexer, job_t *job, bool whole, time_t wall_clock,
-                                nanos_t now);
+/* Follows each attempt, whether its reply came `whole` or its child was lost. */
+index_outcome_t indexer_end_attempt(indexer_t *indexer, attempt_t *attempt, bool whole,
+                                    time_t wall_clock, nanos_t now);
 
 uint64_t indexer_built(const indexer_t *indexer);

@@ -8,7 +8,7 @@
 
 typedef struct {
     daemon_t daemon;
-    station_t station;
+    worker_t worker;
     uplink_t *uplinks[BROKERS_MAX + 1]; /* ends with NULL */
     nanos_t left_at;                    /* NEVER while it serves */
 } program_t;
@@ -16,16 +16,16 @@ typedef struct {
 static bool on_tick(void *arg, nanos_t now)
 {
     program_t *program = arg;
-    service_tick(program->station.service, now);
+    service_tick(program->worker.service, now);
     bool engaged = false;
     for (uplink_t **uplink = program->uplinks; *uplink; uplink++) {
         uplink_tick(*uplink, now);
         engaged |= uplink_is_engaged(*uplink);
     }
     if (program->left_at == NEVER)
-        return !service_is_idle(program->station.service);
+        return !service_is_idle(program->worker.service);
     if (!engaged || now >= program->left_at + program->daemon.settings->global.drain_timeout)
-        loop_stop(program->station.loop);
+        loop_stop(program->worker.loop);
     return true;
 }
 
@@ -44,7 +44,7 @@ static void on_signal(void *arg, int number, nanos_t now)
         return;
     }
     if (program->left_at != NEVER) {
-        loop_stop(program->station.loop);
+        loop_stop(program->worker.loop);
         return;
     }
     log_info("finishing the requests in hand, then stopping");
@@ -63,28 +63,28 @@ static bool check_setup(program_t *program, problem_t *problem)
                     "%s: a worker on its own needs credentials in [Worker]. Make them on the "
                     "broker's host with: burpmq key add NAME --role worker --out FILE",
                     program->daemon.path);
-    return credentials_load(&program->station.credentials, settings->worker.credentials, problem);
+    return credentials_load(&program->worker.credentials, settings->worker.credentials, problem);
 }
 
 static void serve(program_t *program)
 {
-    station_t *station = &program->station;
-    station->loop = loop_new();
-    station->context = must(zmq_ctx_new());
-    station->service = service_new(station->loop, program->daemon.settings, clock_now());
-    station->server = program->daemon.settings->worker.server;
-    station->instance = (uint64_t)zclock_time() * 1000 + (uint64_t)getpid() % 1000;
-    for (size_t i = 0; i < station->credentials.broker_count; i++)
-        program->uplinks[i] = uplink_new(station, i);
+    worker_t *worker = &program->worker;
+    worker->loop = loop_new();
+    worker->context = must(zmq_ctx_new());
+    worker->service = service_new(worker->loop, program->daemon.settings, clock_now());
+    worker->server = program->daemon.settings->worker.server;
+    worker->instance = (uint64_t)zclock_time() * 1000 + (uint64_t)getpid() % 1000;
+    for (size_t i = 0; i < worker->credentials.broker_count; i++)
+        program->uplinks[i] = uplink_new(worker, i);
 
     daemon_ready(&program->daemon);
-    loop_run(station->loop, on_tick, on_signal, program);
+    loop_run(worker->loop, on_tick, on_signal, program);
 
-    for (size_t i = 0; i < station->credentials.broker_count; i++)
+    for (size_t i = 0; i < worker->credentials.broker_count; i++)
         uplink_destroy(&program->uplinks[i]);
-    service_destroy(&station->service);
-    zmq_ctx_term(station->context);
-    loop_destroy(&station->loop);
+    service_destroy(&worker->service);
+    zmq_ctx_term(worker->context);
+    loop_destroy(&worker->loop);
 }
 
 int main(int argc, char **argv)
@@ -98,6 +98,6 @@ int main(int argc, char **argv)
     bool usable = check_setup(&program, &problem);
     if (usable && !program.daemon.only_checks)
         serve(&program);
-    credentials_wipe(&program.station.credentials);
+    credentials_wipe(&program.worker.credentials);
     return daemon_finish(&program.daemon, usable ? NULL : &problem);
 }

@@ -16,12 +16,12 @@
 #define PAUSE_LEAST MILLISECONDS(100)
 #define PAUSE_MOST_DOWN SECONDS(5)
 #define PAUSE_MOST_SERVING SECONDS(30)
-#define CONNECT_PATIENCE SECONDS(10)
-#define FIRST_CONNECT_PATIENCE SECONDS(60) /* the server may have to sign a certificate */
-#define KILL_PATIENCE SECONDS(2)
+#define CONNECT_TIMEOUT SECONDS(10)
+#define FIRST_CONNECT_TIMEOUT SECONDS(60) /* the server may have to sign a certificate */
+#define KILL_TIMEOUT SECONDS(2)
 #define BROWSES_TURN SECONDS(5)
 
-enum { EXCUSES = 4 };
+enum { RETRIES_LEFT = 4 };
 
 struct pool {
     loop_t *loop;
@@ -39,7 +39,7 @@ struct pool {
     nanos_t down_since; /* when the last ready child went */
     nanos_t joined_at;  /* when a child last became ready */
     char *problem;
-    int excuses; /* refusals that may be due to a child of ours, or of the last worker */
+    int retries_left; /* refusals that may be due to a child of ours, or of the last worker */
     bool ever_ready;
     bool told_of_stall;
 };
@@ -90,7 +90,7 @@ void pool_dismiss(pool_t *pool, seat_t *seat, const char *reason, nanos_t now)
 {
     if (seat->state == SEAT_READY) {
         pool->down_since = now;
-        pool->excuses = EXCUSES;
+        pool->retries_left = RETRIES_LEFT;
         /* Its place on the server is free again, whatever was refused before. */
         pool->starts_at = now + PAUSE_LEAST;
         pool->pause = MIN(pool->pause, PAUSE_LEAST);
@@ -136,8 +136,8 @@ static problem_t explain_refusal(const pool_t *pool, const char *words)
  * spare, it refuses a replacement at first, and that is no fault. */
 static void on_refused(pool_t *pool, const char *words, nanos_t now)
 {
-    if (pool->excuses && strstr(words, NO_SLOT)) {
-        pool->excuses--;
+    if (pool->retries_left && strstr(words, NO_SLOT)) {
+        pool->retries_left--;
         pool->starts_at = MAX(pool->starts_at, now + 2 * PAUSE_LEAST);
     } else {
         back_off(pool, explain_refusal(pool, words).text, now);
@@ -146,7 +146,7 @@ static void on_refused(pool_t *pool, const char *words, nanos_t now)
 
 static void on_failed(pool_t *pool, seat_t *seat, nanos_t now)
 {
-    const char *words = child_complaint(seat->child);
+    const char *words = child_last_error(seat->child);
     bool was_ready = seat->state == SEAT_READY;
     pool_dismiss(pool, seat, NULL, now);
     if (!was_ready) {
@@ -204,7 +204,7 @@ static bool may_start(const pool_t *pool, nanos_t now)
     if (count_admitted(pool) && !pool->pause)
         return true;
     SEATS_FOREACH(seat, &pool->seats)
-        if (seat->state == SEAT_CONNECTING && now < seat->since + CONNECT_PATIENCE)
+        if (seat->state == SEAT_CONNECTING && now < seat->since + CONNECT_TIMEOUT)
             return false;
     return true;
 }
@@ -228,7 +228,7 @@ static void start(pool_t *pool, nanos_t now)
 static void reap(pool_t *pool, seat_t *seat, nanos_t now)
 {
     if (!child_reap(&seat->child)) {
-        if (now < seat->since + KILL_PATIENCE)
+        if (now < seat->since + KILL_TIMEOUT)
             return;
         log_warning("a burp monitor does not end when killed. Going on without it");
         zlistx_add_end(pool->undead, seat->child);
@@ -242,12 +242,12 @@ void pool_tick(pool_t *pool, nanos_t now)
     if (undead && !child_reap(&undead))
         zlistx_add_end(pool->undead, undead);
 
-    nanos_t patience = pool->ever_ready ? CONNECT_PATIENCE : FIRST_CONNECT_PATIENCE;
+    nanos_t timeout = pool->ever_ready ? CONNECT_TIMEOUT : FIRST_CONNECT_TIMEOUT;
     SEATS_FOREACH(seat, &pool->seats) {
         bool starting = seat->state == SEAT_CONNECTING || seat->state == SEAT_WARMING;
         if (seat->state == SEAT_STOPPING)
             reap(pool, seat, now);
-        else if (seat->state == SEAT_CONNECTING && now >= seat->since + patience)
+        else if (seat->state == SEAT_CONNECTING && now >= seat->since + timeout)
             pool_dismiss(pool, seat, "the burp server does not answer a monitor that connects",
                          now);
         else if (starting && now >= seat->since + pool->settings->burp.warmup_timeout)
@@ -272,7 +272,7 @@ void pool_retire(pool_t *pool, bool browses_wait, nanos_t now)
     seat_t *oldest = NULL;
     bool replacing = !pool->pause && count_alive(pool) < wanted(pool);
     SEATS_FOREACH(seat, &pool->seats) {
-        if (seat->state == SEAT_READY && seat->retiring && !seat->job)
+        if (seat->state == SEAT_READY && seat->retiring && !seat->attempt)
             pool_dismiss(pool, seat, NULL, now);
         if (seat->state != SEAT_READY || seat->retiring)
             replacing |= seat->state != SEAT_EMPTY;
@@ -295,7 +295,7 @@ bool pool_is_alone(const pool_t *pool, const seat_t *seat)
 
 bool pool_is_down(const pool_t *pool, nanos_t now)
 {
-    return pool->pause && !count_admitted(pool) && now >= pool->down_since + OUTAGE_PATIENCE;
+    return pool->pause && !count_admitted(pool) && now >= pool->down_since + OUTAGE_GRACE;
 }
 
 const char *pool_problem(const pool_t *pool)
@@ -312,18 +312,19 @@ const versions_t *pool_versions(const pool_t *pool)
     return newest ? child_versions(newest->child) : NULL;
 }
 
-void pool_count(const pool_t *pool, figures_t *figures, nanos_t now)
+void pool_count(const pool_t *pool, metrics_t *metrics, nanos_t now)
 {
-    figures->children_wanted = wanted(pool);
-    figures->children_started = pool->started;
-    figures->children_failed = pool->failed;
-    figures->children_warming = count_in(pool, SEAT_CONNECTING) + count_in(pool, SEAT_WARMING);
+    metrics->children_wanted = wanted(pool);
+    metrics->children_started = pool->started;
+    metrics->children_failed = pool->failed;
+    metrics->children_warming = count_in(pool, SEAT_CONNECTING) + count_in(pool, SEAT_WARMING);
     SEATS_FOREACH(seat, &pool->seats) {
-        /* One that is retiring counts until its job is done, or brokers would take that away. */
-        figures->children_ready +=
-            seat->job ? !job_is_ignored(seat->job, now) : seat_serves(seat, now);
-        figures->children_busy += seat->job != NULL;
-        figures->children_stalling += seat->state == SEAT_READY && !child_has_shim(seat->child);
+        /* One that is retiring counts until its attempt is done, or brokers would take that away.
+         */
+        metrics->children_ready +=
+            seat->attempt ? !attempt_is_ignored(seat->attempt, now) : seat_serves(seat, now);
+        metrics->children_busy += seat->attempt != NULL;
+        metrics->children_stalling += seat->state == SEAT_READY && !child_has_shim(seat->child);
     }
 }
 
@@ -342,7 +343,7 @@ pool_t *pool_new(loop_t *loop, const settings_t *settings, pool_handler_fn *hand
     pool->arg = arg;
     pool->undead = must(zlistx_new());
     pool->down_since = now;
-    pool->excuses = EXCUSES;
+    pool->retries_left = RETRIES_LEFT;
     pool->shim = file_in_memory((bytes_t){shim_image, (size_t)(shim_image_end - shim_image)});
     return pool;
 }
@@ -359,7 +360,7 @@ void pool_destroy(pool_t **pool_p)
         }
     }
     /* Where nothing reaps orphans, as in some containers, an unreaped child would stay for good. */
-    nanos_t until = clock_now() + KILL_PATIENCE;
+    nanos_t until = clock_now() + KILL_TIMEOUT;
     for (child_t *child; (child = zlistx_detach(pool->undead, NULL)); child_abandon(&child))
         while (!child_reap(&child) && clock_now() < until)
             zclock_sleep(1);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/query.h"
-#include "worker/job.h"
+#include "worker/attempt.h"
 
 typedef struct caller caller_t;
 typedef struct request request_t;
@@ -11,8 +11,8 @@ typedef TAILQ_HEAD(, request) request_list_t;
 typedef enum {
     REQUEST_LOOSE,   /* on no list, between two states */
     REQUEST_HELD,    /* with its caller, which has yet to read earlier replies */
-    REQUEST_QUEUED,  /* in the queue, and waiting on a topic */
-    REQUEST_COVERED, /* waiting on a topic, with a job under way that will answer it */
+    REQUEST_QUEUED,  /* in the queue, and waiting on a fetch */
+    REQUEST_COVERED, /* waiting on a fetch, with a attempt under way that will answer it */
     REQUEST_SENDING, /* in its caller's outbox */
 } request_state_t;
 
@@ -31,10 +31,10 @@ struct request {
     nanos_t not_before; /* burp must have been asked at this time or later */
     nanos_t deadline;
 
-    struct topic *topic;
-    TAILQ_ENTRY(request) in_topic;
+    struct fetch *fetch;
+    TAILQ_ENTRY(request) in_fetch;
     lane_t lane;
-    const job_t *cover;
+    const attempt_t *cover;
     int children_lost;
     bool detoured; /* it has waited for a `c:X` once, and doesn't again */
 

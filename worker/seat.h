@@ -1,10 +1,10 @@
-/* A place for one child. The pool fills and empties seats, the service gives them jobs, and the
- * roster follows how current each child's view of the clients is. */
+/* A place for one child. The pool fills and empties seats, the service gives them attempts, and the
+ * client_list follows how current each child's view of the clients is. */
 #pragma once
 
+#include "worker/attempt.h"
 #include "worker/browse_guard.h"
 #include "worker/child.h"
-#include "worker/job.h"
 
 typedef struct {
     /* The pool's. */
@@ -14,16 +14,16 @@ typedef struct {
     uint64_t serial; /* of the child */
     nanos_t since;   /* when it was started, or stopped */
     nanos_t expires_at;
-    bool retiring; /* it finishes its job and is then replaced */
+    bool retiring; /* it finishes its attempt and is then replaced */
 
     /* The service's. */
-    job_t *job;
+    attempt_t *attempt;
     nanos_t idle_since;
     browse_guard_t browsed;
 
-    /* The roster's. */
+    /* The client_list's. */
     nanos_t scanned_at; /* the child has read the set of clients at this time or later */
-    bool resting;       /* it gets no job until it has had the time to read them again */
+    bool resting;       /* it gets no attempt until it has had the time to read them again */
 } seat_t;
 
 typedef struct {
@@ -35,19 +35,19 @@ typedef struct {
     for (__typeof__(&(seats)->at[0]) seat = (seats)->at; (seat) < (seats)->at + (seats)->count; \
          (seat)++)
 
-/* Whether its child can be counted on to answer, now or after its job. */
+/* Whether its child can be counted on to answer, now or after its attempt. */
 static inline bool seat_serves(const seat_t *seat, nanos_t now)
 {
     return seat->state == SEAT_READY && !seat->retiring &&
-           !(seat->job && job_is_ignored(seat->job, now));
+           !(seat->attempt && attempt_is_ignored(seat->attempt, now));
 }
 
 static inline bool seat_is_free(const seat_t *seat)
 {
-    return seat->state == SEAT_READY && !seat->job && !seat->retiring && !seat->resting;
+    return seat->state == SEAT_READY && !seat->attempt && !seat->retiring && !seat->resting;
 }
 
 static inline bool seat_browses(const seat_t *seat)
 {
-    return seat->job && seat->job->lane == LANE_HEAVY;
+    return seat->attempt && seat->attempt->lane == LANE_HEAVY;
 }

@@ -12,8 +12,9 @@ lane_t service_lane(const service_t *service, const query_t *query)
         return LANE_LISTING;
     if (bytes_hold(query->path, '\n'))
         return LANE_PARKED;
-    for (size_t i = 0; query->kind == QUERY_LOG && i < MIN(service->hazard_count, HAZARDS_MAX); i++)
-        if (service->hazards[i] == backup_hash(query))
+    for (size_t i = 0;
+         query->kind == QUERY_LOG && i < MIN(service->quarantine_count, QUARANTINED_MAX); i++)
+        if (service->quarantined[i] == backup_hash(query))
             return LANE_HEAVY;
     return query_browses(query) ? LANE_HEAVY : LANE_PLAIN;
 }
@@ -21,7 +22,7 @@ lane_t service_lane(const service_t *service, const query_t *query)
 void service_fail(service_t *service, request_t *request, status_t status, const char *text,
                   nanos_t now)
 {
-    topics_leave(service->topics, request);
+    fetches_leave(service->fetches, request);
     caller_fail(request, status, text, now);
 }
 
@@ -69,7 +70,7 @@ static void answer_from_memory(service_t *service, request_t *request, plan_t *p
         dispatch_bytes_held(service) + size > (size_t)service->settings->worker.max_held) {
         caller_fail(request, STATUS_BUSY, "large replies fill the worker's max_held", now);
     } else {
-        service->books.figures.memory_hits++;
+        service->books.metrics.memory_hits++;
         caller_answer(request, plan->reply, plan->asked_at, now);
     }
     blob_release(&plan->reply);
@@ -80,14 +81,14 @@ bool service_place(service_t *service, request_t *request, bool again, nanos_t n
     if (caller_hold(request))
         return false;
     plan_t plan = request->for_versions ? plan_versions(service, now)
-                                        : recall_plan(service->recall, request, now);
+                                        : cache_plan(service->cache, request, now);
     lane_t lane = service_lane(service, &plan.ask);
     if (plan.reply) {
         answer_from_memory(service, request, &plan, now);
     } else if (pool_is_down(service->pool, now)) {
         caller_fail(request, STATUS_UNAVAILABLE, pool_problem(service->pool), now);
     } else if (lane != LANE_PARKED || awaits_index(service, request, now)) {
-        topics_join(service->topics, request, &plan.ask, lane, again);
+        fetches_join(service->fetches, request, &plan.ask, lane, again);
         return request->state == REQUEST_QUEUED;
     }
     return false;
@@ -131,7 +132,7 @@ void service_cancel(service_t *service, caller_t *caller, uint64_t id, nanos_t n
 {
     request_t *request = caller_find(caller, id);
     if (request) {
-        topics_leave(service->topics, request);
+        fetches_leave(service->fetches, request);
         caller_drop(request);
         resume(service, caller, now);
     }
@@ -147,7 +148,7 @@ static const char *why_late(const service_t *service, const request_t *request)
 {
     if (request->state == REQUEST_HELD || request->state == REQUEST_SENDING)
         return "the deadline passed before the caller had read its replies";
-    if (request->state == REQUEST_COVERED || request->topic->job_count)
+    if (request->state == REQUEST_COVERED || request->fetch->attempt_count)
         return "the deadline passed while burp was working on the query";
     if (request->lane == LANE_PARKED)
         return "the deadline passed before the backup's files had been indexed";
@@ -172,10 +173,10 @@ static void expire(service_t *service, caller_t *caller, bool down, nanos_t now)
 void service_tick(service_t *service, nanos_t now)
 {
     SEATS_FOREACH(seat, pool_seats(service->pool))
-        if (seat->job)
-            dispatch_check_job(service, seat, now);
+        if (seat->attempt)
+            dispatch_check_attempt(service, seat, now);
     pool_tick(service->pool, now);
-    memory_tidy(service->memory, now);
+    lru_tidy(service->memory, now);
 
     bool down = queue_size(service->queue) && pool_is_down(service->pool, now);
     if (down || now >= service->next_deadline) {
@@ -197,7 +198,7 @@ caller_t *service_open(service_t *service, uint64_t id, caller_send_fn *send, vo
 void service_close(service_t *service, caller_t **caller)
 {
     TAILQ_FOREACH_SAFE(request, &(*caller)->requests, in_caller) {
-        topics_leave(service->topics, request);
+        fetches_leave(service->fetches, request);
         caller_drop(request);
     }
     TAILQ_REMOVE(&service->callers, *caller, in_service);
@@ -209,16 +210,16 @@ bool service_is_idle(const service_t *service)
     return service->books.request_bytes == 0;
 }
 
-figures_t service_figures(const service_t *service, nanos_t now)
+metrics_t service_metrics(const service_t *service, nanos_t now)
 {
-    figures_t figures = service->books.figures;
-    pool_count(service->pool, &figures, now);
-    figures.queued = queue_size(service->queue);
-    figures.held_bytes = dispatch_bytes_held(service);
-    figures.memory_bytes = memory_size(service->memory);
-    figures.indexes_built = indexer_built(service->indexer);
-    figures.memory_budget = (uint64_t)service->settings->worker.memory;
-    return figures;
+    metrics_t metrics = service->books.metrics;
+    pool_count(service->pool, &metrics, now);
+    metrics.queued = queue_size(service->queue);
+    metrics.held_bytes = dispatch_bytes_held(service);
+    metrics.memory_bytes = lru_size(service->memory);
+    metrics.indexes_built = indexer_built(service->indexer);
+    metrics.memory_budget = (uint64_t)service->settings->worker.memory;
+    return metrics;
 }
 
 const char *service_problem(const service_t *service)
@@ -232,12 +233,12 @@ service_t *service_new(loop_t *loop, const settings_t *settings, nanos_t now)
     service->settings = service->books.settings = settings;
     TAILQ_INIT(&service->callers);
     service->queue = queue_new();
-    service->topics = topics_new(service->queue);
-    service->memory = memory_new(&settings->worker.memory);
+    service->fetches = fetches_new(service->queue);
+    service->memory = lru_new(&settings->worker.memory);
     service->indexer = indexer_new(settings, service->memory);
-    service->recall = recall_new(settings, service->memory, service->indexer);
+    service->cache = cache_new(settings, service->memory, service->indexer);
     service->pool = pool_new(loop, settings, dispatch_on_child, service, now);
-    service->roster = roster_new(pool_seats(service->pool));
+    service->client_list = client_list_new(pool_seats(service->pool));
     service->next_deadline = NEVER;
     return service;
 }
@@ -248,13 +249,13 @@ void service_destroy(service_t **service_p)
     if (!service)
         return;
     SEATS_FOREACH(seat, pool_seats(service->pool))
-        dispatch_drop_job(service, seat, 0);
-    roster_destroy(&service->roster);
+        dispatch_drop_attempt(service, seat, 0);
+    client_list_destroy(&service->client_list);
     pool_destroy(&service->pool);
-    recall_destroy(&service->recall);
+    cache_destroy(&service->cache);
     indexer_destroy(&service->indexer);
-    memory_destroy(&service->memory);
-    topics_destroy(&service->topics);
+    lru_destroy(&service->memory);
+    fetches_destroy(&service->fetches);
     queue_destroy(&service->queue);
     free(service);
     *service_p = NULL;

@@ -1,5 +1,5 @@
-/* Decides what burp is asked, and when. A request is answered from memory, or joins the topic
- * that it needs; free children take topics from the queue; their replies end the requests. */
+/* Decides what burp is asked, and when. A request is answered from memory, or joins the fetch
+ * that it needs; free children take fetches from the queue; their replies end the requests. */
 #pragma once
 
 #include "base/runtime/loop.h"
@@ -23,14 +23,14 @@ void service_request(service_t *service, caller_t *caller, const message_t *mess
 void service_cancel(service_t *service, caller_t *caller, uint64_t id, nanos_t now);
 void service_credit(service_t *service, caller_t *caller, uint64_t bytes, nanos_t now);
 
-/* Gives each free child a job. */
+/* Gives each free child a attempt. */
 void service_dispatch(service_t *service, nanos_t now);
 
 /* Looks after the children, and ends what has run out of time. */
 void service_tick(service_t *service, nanos_t now);
 
 bool service_is_idle(const service_t *service);
-figures_t service_figures(const service_t *service, nanos_t now);
+metrics_t service_metrics(const service_t *service, nanos_t now);
 
 /* Why children are missing, or NULL. */
 const char *service_problem(const service_t *service);

@@ -12,7 +12,7 @@
 enum { BATCH = 256 }; /* messages handled before the loop gets a turn */
 
 struct uplink {
-    const station_t *station;
+    const worker_t *worker;
     link_t *link;
     watch_t *watches[2];
     zhashx_t *callers; /* by id */
@@ -30,20 +30,20 @@ static void send_message(void *arg, const message_t *message)
 
 static void report(uplink_t *uplink, uint64_t round, nanos_t now)
 {
-    service_t *service = uplink->station->service;
-    figures_t figures = service_figures(service, now);
+    service_t *service = uplink->worker->service;
+    metrics_t metrics = service_metrics(service, now);
     char *text;
     size_t size;
     FILE *out = must(open_memstream(&text, &size));
     fputc('{', out);
-    figures_write(out, &figures);
+    metrics_write(out, &metrics);
     fputc('}', out);
     fclose(out);
-    uplink->reported_ready = figures.children_ready;
+    uplink->reported_ready = metrics.children_ready;
     link_send(uplink->link, &(message_t){
                                 .type = MESSAGE_REPORT,
                                 .id = round,
-                                .ready = figures.children_ready,
+                                .ready = metrics.children_ready,
                                 .text = bytes_of(service_problem(service)),
                                 .payload = {text, size},
                             });
@@ -53,7 +53,7 @@ static void report(uplink_t *uplink, uint64_t round, nanos_t now)
 static void close_caller(uplink_t *uplink, caller_t *caller)
 {
     zhashx_delete(uplink->callers, &caller->id);
-    service_close(uplink->station->service, &caller);
+    service_close(uplink->worker->service, &caller);
 }
 
 static void close_callers(uplink_t *uplink)
@@ -75,7 +75,7 @@ static void on_lost(uplink_t *uplink, nanos_t now)
 
 static void on_message(uplink_t *uplink, const message_t *message, nanos_t now)
 {
-    service_t *service = uplink->station->service;
+    service_t *service = uplink->worker->service;
     caller_t *caller = zhashx_lookup(uplink->callers, &message->caller);
     if (message->type == MESSAGE_QUERY || message->type == MESSAGE_VERSIONS) {
         if (!caller) {
@@ -101,9 +101,9 @@ static void on_message(uplink_t *uplink, const message_t *message, nanos_t now)
 static void on_readable(void *arg, nanos_t now)
 {
     uplink_t *uplink = arg;
-    parcel_t parcel;
+    incoming_t incoming;
     link_event_t event;
-    for (int i = 0; i < BATCH && (event = link_read(uplink->link, &parcel, now)) != LINK_QUIET;
+    for (int i = 0; i < BATCH && (event = link_read(uplink->link, &incoming, now)) != LINK_QUIET;
          i++) {
         now = clock_now(); /* max_age counts from no earlier than the arrival */
         if (event == LINK_LOST) {
@@ -111,15 +111,15 @@ static void on_readable(void *arg, nanos_t now)
             break;
         }
         if (event == LINK_WELCOMED) {
-            log_info("serving %s for %s", uplink->station->server, link_endpoint(uplink->link));
+            log_info("serving %s for %s", uplink->worker->server, link_endpoint(uplink->link));
             uplink->told.text[0] = '\0';
             report(uplink, 0, now);
         } else {
-            on_message(uplink, &parcel.message, now);
+            on_message(uplink, &incoming.message, now);
         }
-        parcel_close(&parcel);
+        incoming_close(&incoming);
     }
-    service_dispatch(uplink->station->service, now);
+    service_dispatch(uplink->worker->service, now);
 }
 
 static void watch(void *arg, void *socket, void *monitor)
@@ -130,23 +130,23 @@ static void watch(void *arg, void *socket, void *monitor)
         watch_destroy(&uplink->watches[i]);
         if (sockets[i])
             uplink->watches[i] =
-                loop_watch_socket(uplink->station->loop, sockets[i], on_readable, uplink);
+                loop_watch_socket(uplink->worker->loop, sockets[i], on_readable, uplink);
     }
 }
 
 void uplink_tick(uplink_t *uplink, nanos_t now)
 {
-    const station_t *station = uplink->station;
+    const worker_t *worker = uplink->worker;
     if (!link_check(uplink->link, true, now))
         on_lost(uplink, now);
-    uint64_t ready = service_figures(station->service, now).children_ready;
+    uint64_t ready = service_metrics(worker->service, now).children_ready;
     if (link_state(uplink->link) == LINK_DOWN && now >= uplink->dials_at && !uplink->leaving) {
         message_t hello = {
             .type = MESSAGE_HELLO,
             .version = PROTOCOL_VERSION,
             .role = bytes_of("worker"),
-            .server = bytes_of(station->server),
-            .instance = station->instance,
+            .server = bytes_of(worker->server),
+            .instance = worker->instance,
             .ready = ready,
         };
         link_dial(uplink->link, &hello, now);
@@ -168,12 +168,12 @@ bool uplink_is_engaged(const uplink_t *uplink)
     return link_state(uplink->link) == LINK_UP || link_state(uplink->link) == LINK_LEAVING;
 }
 
-uplink_t *uplink_new(const station_t *station, size_t broker)
+uplink_t *uplink_new(const worker_t *worker, size_t broker)
 {
     uplink_t *uplink = NEW(uplink_t);
-    uplink->station = station;
+    uplink->worker = worker;
     uplink->callers = table_by_number();
-    uplink->link = must(link_new(station->context, &station->credentials, broker, watch, uplink));
+    uplink->link = must(link_new(worker->context, &worker->credentials, broker, watch, uplink));
     return uplink;
 }
 

@@ -15,9 +15,9 @@ typedef struct {
     credentials_t credentials;
     const char *server;
     uint64_t instance;
-} station_t;
+} worker_t;
 
-uplink_t *uplink_new(const station_t *station, size_t broker);
+uplink_t *uplink_new(const worker_t *worker, size_t broker);
 void uplink_destroy(uplink_t **uplink);
 
 void uplink_tick(uplink_t *uplink, nanos_t now);

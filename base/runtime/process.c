@@ -91,9 +91,9 @@ bool process_reap(pid_t pid, int *status)
     return waitpid(pid, status, WNOHANG) != 0;
 }
 
-bool process_await(pid_t pid, nanos_t patience, int *status)
+bool process_await(pid_t pid, nanos_t timeout, int *status)
 {
-    for (nanos_t until = clock_now() + patience; !process_reap(pid, status); usleep(1000)) {
+    for (nanos_t until = clock_now() + timeout; !process_reap(pid, status); usleep(1000)) {
         if (clock_now() >= until) {
             process_kill(pid);
             waitpid(pid, status, 0);

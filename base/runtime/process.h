@@ -25,8 +25,8 @@ void process_kill(pid_t pid);
 /* Reaps the child if it has ended. `status`, which may be NULL, is then as waitpid gives it. */
 MUST_CHECK bool process_reap(pid_t pid, int *status);
 
-/* As process_reap, but blocks. False if the child had to be killed, once `patience` ran out. */
-bool process_await(pid_t pid, nanos_t patience, int *status);
+/* As process_reap, but blocks. False if the child had to be killed, once `timeout` ran out. */
+bool process_await(pid_t pid, nanos_t timeout, int *status);
 
 /* The path of a program that is installed beside this one. */
 MUST_CHECK char *process_sibling(const char *name);

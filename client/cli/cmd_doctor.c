@@ -13,7 +13,7 @@
 #include "client/cli/setup.h"
 #include "conf/state_dir.h"
 
-#define PATIENCE SECONDS(30)
+#define DOCTOR_TIMEOUT SECONDS(30)
 
 /* Those of a worker or a gateway that runs without a broker beside it, or "". */
 static const char *own_credentials(const settings_t *settings)
@@ -195,12 +195,12 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
     const char *name = options->value[OPTION_USER];
     const struct passwd *user = name ? getpwnam(name) : NULL;
     char *path = setup_config_path(options);
-    nanos_t patience = PATIENCE;
+    nanos_t timeout = DOCTOR_TIMEOUT;
     problem_t problem;
-    bool valid = setup_timeout(options, &patience, &problem) &&
+    bool valid = setup_timeout(options, &timeout, &problem) &&
                  (!name || user || FAIL(&problem, "--user: no user is named \"%s\"", name)) &&
                  (path || FAIL(&problem, "found " SETUP_NO_CONFIG ". Name the file with -c"));
-    doctor_t doctor = {.json = options->value[OPTION_JSON], .deadline = clock_now() + patience};
+    doctor_t doctor = {.json = options->value[OPTION_JSON], .deadline = clock_now() + timeout};
     if (valid) {
         examine_file(&doctor, path, user);
         doctor_conclude(&doctor);

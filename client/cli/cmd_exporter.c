@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "base/runtime/alloc.h"
-#include "base/runtime/listeners.h"
+#include "base/runtime/tcp_sockets.h"
 #include "client/cli/command.h"
-#include "client/cli/metrics.h"
+#include "client/cli/prometheus.h"
 #include "client/cli/setup.h"
 #include "proto/message.h"
 
@@ -21,9 +21,9 @@ enum { IDLE_SECONDS = 30 };
 typedef struct {
     health_rules_t rules;
     nanos_t pause, timeout;
-    burpmq_t *survey_mq, *census_mq;
+    burpmq_t *survey_mq, *stats_mq;
     pthread_mutex_t lock; /* over the metrics; never held while waiting */
-    metrics_t *metrics;
+    prometheus_t *metrics;
 } exporter_t;
 
 static void rest(nanos_t pause)
@@ -55,7 +55,7 @@ static void *keep_surveying(void *argument)
         (void)named_any; /* a failed survey replaces the last one too */
         note_trouble(&health, &noted);
         pthread_mutex_lock(&exporter->lock);
-        metrics_take_health(exporter->metrics, &health, clock_now(), time(NULL));
+        prometheus_take_health(exporter->metrics, &health, clock_now(), time(NULL));
         pthread_mutex_unlock(&exporter->lock);
     }
     return NULL;
@@ -64,11 +64,11 @@ static void *keep_surveying(void *argument)
 static void *keep_counting(void *argument)
 {
     exporter_t *exporter = argument;
-    for (answer_t census = {0};; rest(exporter->pause)) {
-        answer_ask_servers(&census, exporter->census_mq);
-        answers_wait(exporter->census_mq);
+    for (answer_t stats = {0};; rest(exporter->pause)) {
+        answer_ask_servers(&stats, exporter->stats_mq);
+        answers_wait(exporter->stats_mq);
         pthread_mutex_lock(&exporter->lock);
-        metrics_take_census(exporter->metrics, &census, clock_now());
+        prometheus_take_stats(exporter->metrics, &stats, clock_now());
         pthread_mutex_unlock(&exporter->lock);
     }
     return NULL;
@@ -85,7 +85,7 @@ static unsigned write_page(exporter_t *exporter, FILE *out, const char *method, 
         return MHD_HTTP_NOT_FOUND;
     }
     pthread_mutex_lock(&exporter->lock);
-    metrics_write(exporter->metrics, out, clock_now());
+    prometheus_write(exporter->metrics, out, clock_now());
     pthread_mutex_unlock(&exporter->lock);
     return MHD_HTTP_OK;
 }
@@ -115,7 +115,7 @@ static enum MHD_Result on_request(void *exporter, struct MHD_Connection *connect
     return result;
 }
 
-static bool listen_on(listeners_t *listeners, const char *where, problem_t *problem)
+static bool listen_on(tcp_sockets_t *listeners, const char *where, problem_t *problem)
 {
     address_t address;
     char *endpoint = must_format("tcp://%s", where);
@@ -123,7 +123,7 @@ static bool listen_on(listeners_t *listeners, const char *where, problem_t *prob
     free(endpoint);
     if (!valid)
         return FAIL(problem, "--listen must read HOST:PORT or [IPV6]:PORT, not \"%s\"", where);
-    int error = listeners_open(listeners, address.host, address.port);
+    int error = tcp_sockets_listen(listeners, address.host, address.port);
     if (error == EADDRNOTAVAIL)
         return FAIL(problem, "--listen must name an address of this host, not %s", address.host);
     return !error || FAIL(problem, "cannot listen on %s: %s. Choose another with --listen", where,
@@ -161,12 +161,12 @@ static void serve(exporter_t *exporter, const char *where, problem_t *problem)
     pthread_sigmask(SIG_BLOCK, &stops, NULL);
     signal(SIGPIPE, SIG_IGN);
 
-    listeners_t listeners;
+    tcp_sockets_t listeners;
     if (!listen_on(&listeners, where, problem))
         return;
     /* One timeout spent on a frozen server must not make the others look overdue. */
     exporter->metrics =
-        metrics_new(exporter->pause + 2 * exporter->timeout, exporter->rules.server);
+        prometheus_new(exporter->pause + 2 * exporter->timeout, exporter->rules.server);
     for (size_t i = 0; i < listeners.count; i++) {
         if (!MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, on_request, exporter,
                               MHD_OPTION_LISTEN_SOCKET, listeners.fds[i],
@@ -178,7 +178,7 @@ static void serve(exporter_t *exporter, const char *where, problem_t *problem)
     }
     output_note("serving http://%s/metrics", where);
     spawn(keep_surveying, exporter, exporter->survey_mq);
-    spawn(keep_counting, exporter, exporter->census_mq);
+    spawn(keep_counting, exporter, exporter->stats_mq);
 
     /* A survey can't be interrupted, and nothing needs saving, so the threads are not joined. */
     sigwait(&stops, &(int){0});
@@ -189,13 +189,13 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
     exporter_t exporter = {.survey_mq = mq, .lock = PTHREAD_MUTEX_INITIALIZER};
     problem_t problem;
-    if (!(exporter.census_mq = setup_handle(options, &problem)))
+    if (!(exporter.stats_mq = setup_handle(options, &problem)))
         return CODE_BAD_USAGE;
     const char *where = options->value[OPTION_LISTEN];
     if (configure(&exporter, options, &problem))
         serve(&exporter, where ? where : DEFAULT_LISTEN, &problem);
     output_note("%s", problem.text);
-    burpmq_close(&exporter.census_mq);
+    burpmq_close(&exporter.stats_mq);
     return CODE_BAD_USAGE;
 }
 

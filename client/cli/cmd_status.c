@@ -62,9 +62,9 @@ static void print_table(const json_t *servers, const char *only)
 }
 
 /* The broker's JSON, less the servers that were not asked about. */
-static void print_json(const json_t *census, const json_t *servers, const char *only)
+static void print_json(const json_t *stats, const json_t *servers, const char *only)
 {
-    bytes_t rest = census->span;
+    bytes_t rest = stats->span;
     if (only && json_first(servers)) {
         size_t start = (size_t)(servers->span.data - rest.data);
         output_json((bytes_t){rest.data, start + 1});
@@ -77,12 +77,12 @@ static void print_json(const json_t *census, const json_t *servers, const char *
     putchar('\n');
 }
 
-static exit_code_t report(const options_t *options, const json_t *census)
+static exit_code_t report(const options_t *options, const json_t *stats)
 {
     const char *only = options->value[OPTION_SERVER];
-    const json_t *servers = json_get(census, "servers");
+    const json_t *servers = json_get(stats, "servers");
     if (options->value[OPTION_JSON])
-        print_json(census, servers, only);
+        print_json(stats, servers, only);
     else
         print_table(servers, only);
 
@@ -100,12 +100,12 @@ static exit_code_t report(const options_t *options, const json_t *census)
 
 static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
-    answer_t census = {0};
-    answer_ask_servers(&census, mq);
+    answer_t stats = {0};
+    answer_ask_servers(&stats, mq);
     answers_wait(mq);
     exit_code_t code =
-        census.json ? report(options, census.json) : output_failure(options, &census.failure);
-    answer_clear(&census);
+        stats.json ? report(options, stats.json) : output_failure(options, &stats.failure);
+    answer_clear(&stats);
     return code;
 }
 

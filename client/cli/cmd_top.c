@@ -18,8 +18,8 @@ static exit_code_t print_once(const options_t *options, top_watch_t *watch)
 {
     top_watch_ask(watch, clock_now());
     receive(watch, -1);
-    if (!watch->count && !watch->census.answer.json)
-        return output_failure(options, &watch->census.answer.failure);
+    if (!watch->count && !watch->stats.answer.json)
+        return output_failure(options, &watch->stats.answer.failure);
     if (!watch->count)
         return output_failure(options, &(failure_t){BURPMQ_UNAVAILABLE, {FLEET_IS_EMPTY}});
 
@@ -43,7 +43,7 @@ static exit_code_t show_live(const options_t *options, top_watch_t *watch)
     if (!top_screen_open(&screen, &failure.problem))
         return output_failure(options, &failure);
 
-    const failure_t *refusal = &watch->census.answer.failure;
+    const failure_t *refusal = &watch->stats.answer.failure;
     nanos_t due = LONG_AGO;
     do {
         nanos_t now = clock_now();

@@ -19,15 +19,15 @@ bool fleet_survey(fleet_t *fleet, const char *only, burpmq_t *mq)
     if (only) {
         add(fleet, only);
     } else {
-        answer_ask_servers(&fleet->census, mq);
+        answer_ask_servers(&fleet->stats, mq);
         answers_wait(mq);
-        if (!fleet->census.json)
+        if (!fleet->stats.json)
             return false;
-        JSON_FOREACH(server, json_get(fleet->census.json, "servers"))
+        JSON_FOREACH(server, json_get(fleet->stats.json, "servers"))
             add(fleet, json_text(server, "name"));
     }
     if (!fleet->count)
-        return FAIL_AS(&fleet->census.failure, BURPMQ_UNAVAILABLE, FLEET_IS_EMPTY);
+        return FAIL_AS(&fleet->stats.failure, BURPMQ_UNAVAILABLE, FLEET_IS_EMPTY);
 
     qsort(fleet->servers, fleet->count, sizeof *fleet->servers, by_name);
     for (size_t i = 0; i < fleet->count; i++) {
@@ -51,6 +51,6 @@ void fleet_clear(fleet_t *fleet)
     for (size_t i = 0; i < fleet->count; i++)
         answer_clear(&fleet->servers[i].clients);
     free(fleet->servers);
-    answer_clear(&fleet->census);
+    answer_clear(&fleet->stats);
     *fleet = (fleet_t){0};
 }

@@ -6,84 +6,84 @@
 
 #include "base/runtime/alloc.h"
 #include "base/runtime/log.h"
+#include "client/gateway/connection.h"
 #include "client/gateway/port.h"
-#include "client/gateway/visit.h"
 
 enum {
     BATCH = 64,
-    UNWELCOME_MAX = 64, /* callers past max_callers that are told so; others are just closed */
+    OVER_LIMIT_MAX = 64, /* callers past max_callers that are told so; others are just closed */
 };
 
 struct gateway {
     const settings_t *settings;
     burpmq_t *mq;
     SSL_CTX *tls;
-    listeners_t listeners;
+    tcp_sockets_t listeners;
     /* Sockets are in an epoll of their own, since zloop rebuilds its set for each that comes or
      * goes. They are edge-triggered, and a listener's pointer is NULL. */
     int epoll;
     watch_t *watches[2];
-    TAILQ_HEAD(, visit) visits;
+    TAILQ_HEAD(, connection) connections;
     size_t count;
-    size_t unread; /* the bytes of the visits' replies */
+    size_t unread; /* the bytes of the connections' replies */
     nanos_t warned_at;
 };
 
-static void end(gateway_t *gateway, visit_t *visit)
+static void end(gateway_t *gateway, connection_t *connection)
 {
-    TAILQ_REMOVE(&gateway->visits, visit, in_gateway);
+    TAILQ_REMOVE(&gateway->connections, connection, in_gateway);
     gateway->count--;
-    gateway->unread -= visit->reply.size;
-    visit_destroy(&visit);
+    gateway->unread -= connection->reply.size;
+    connection_destroy(&connection);
 }
 
-static void answer(gateway_t *gateway, visit_t *visit, bytes_t reply, nanos_t now)
+static void answer(gateway_t *gateway, connection_t *connection, bytes_t reply, nanos_t now)
 {
     gateway->unread += reply.size;
-    visit_answer(visit, reply, now);
-    visit_advance(visit, gateway->settings, now);
-    if (visit->state == VISIT_OVER)
-        end(gateway, visit);
+    connection_answer(connection, reply, now);
+    connection_advance(connection, gateway->settings, now);
+    if (connection->state == CONNECTION_OVER)
+        end(gateway, connection);
 }
 
 /* False if the gateway has the answer itself. */
-static bool ask_broker(gateway_t *gateway, visit_t *visit)
+static bool ask_broker(gateway_t *gateway, connection_t *connection)
 {
-    const legacy_request_t *request = &visit->request;
+    const legacy_request_t *request = &connection->request;
     if (request->kind < LEGACY_QUERY || request->kind > LEGACY_STATISTICS)
         return false;
     const char *server = gateway->settings->gateway.server;
     burpmq_set_server(gateway->mq, *server ? server : NULL);
     burpmq_set_timeout(gateway->mq, request->timeout);
     burpmq_set_max_age(gateway->mq, request->max_age);
-    return request->query ? burpmq_submit_query(gateway->mq, request->query, visit)
-                          : burpmq_submit_versions(gateway->mq, visit);
+    return request->query ? burpmq_submit_query(gateway->mq, request->query, connection)
+                          : burpmq_submit_versions(gateway->mq, connection);
 }
 
-static void serve(gateway_t *gateway, visit_t *visit, nanos_t now)
+static void serve(gateway_t *gateway, connection_t *connection, nanos_t now)
 {
-    if (visit->state == VISIT_ASKING)
+    if (connection->state == CONNECTION_ASKING)
         return;
-    visit_advance(visit, gateway->settings, now);
-    if (visit->state == VISIT_OVER)
-        end(gateway, visit);
-    else if (visit->state == VISIT_ASKING && visit->unwelcome)
-        answer(gateway, visit, legacy_error("the gateway has reached its max_callers"), now);
-    else if (visit->state == VISIT_ASKING && !ask_broker(gateway, visit)) {
-        if (visit->request.kind == LEGACY_WRONG_PASSWORD)
+    connection_advance(connection, gateway->settings, now);
+    if (connection->state == CONNECTION_OVER)
+        end(gateway, connection);
+    else if (connection->state == CONNECTION_ASKING && connection->over_limit)
+        answer(gateway, connection, legacy_error("the gateway has reached its max_callers"), now);
+    else if (connection->state == CONNECTION_ASKING && !ask_broker(gateway, connection)) {
+        if (connection->request.kind == LEGACY_WRONG_PASSWORD)
             log_at(log_sparingly(&gateway->warned_at, now),
                    "a caller gave a wrong password. Burp-UI shows that as an empty list");
-        answer(gateway, visit, legacy_reply(&visit->request, NULL), now);
+        answer(gateway, connection, legacy_reply(&connection->request, NULL), now);
     }
 }
 
 /* Makes room at the cost of a caller that has been slow to send its request, if there is one. */
 static bool make_room(gateway_t *gateway, nanos_t now)
 {
-    TAILQ_FOREACH_SAFE(visit, &gateway->visits, in_gateway) {
-        if ((visit->state == VISIT_READING || visit->state == VISIT_PARTING) &&
-            now >= visit->waits_since + SECONDS(1)) {
-            end(gateway, visit);
+    TAILQ_FOREACH_SAFE(connection, &gateway->connections, in_gateway) {
+        if ((connection->state == CONNECTION_READING || connection->state == CONNECTION_CLOSING) &&
+            now >= connection->waits_since + SECONDS(1)) {
+            end(gateway, connection);
             return true;
         }
     }
@@ -97,16 +97,16 @@ static void accept_all(gateway_t *gateway, nanos_t now)
         for (int fd; (fd = accept4(gateway->listeners.fds[i], NULL, NULL,
                                    SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;) {
             bool welcome = gateway->count < most || make_room(gateway, now);
-            if (!welcome && gateway->count >= most + UNWELCOME_MAX) {
+            if (!welcome && gateway->count >= most + OVER_LIMIT_MAX) {
                 close(fd);
                 continue;
             }
-            visit_t *visit = visit_new(fd, gateway->tls, now);
-            visit->unwelcome = !welcome;
-            TAILQ_INSERT_TAIL(&gateway->visits, visit, in_gateway);
+            connection_t *connection = connection_new(fd, gateway->tls, now);
+            connection->over_limit = !welcome;
+            TAILQ_INSERT_TAIL(&gateway->connections, connection, in_gateway);
             gateway->count++;
             epoll_ctl(gateway->epoll, EPOLL_CTL_ADD, fd,
-                      &(struct epoll_event){EPOLLIN | EPOLLOUT | EPOLLET, {.ptr = visit}});
+                      &(struct epoll_event){EPOLLIN | EPOLLOUT | EPOLLET, {.ptr = connection}});
         }
     }
 }
@@ -122,7 +122,7 @@ static void on_sockets(void *arg, nanos_t now)
         else
             arrivals = true;
     }
-    if (arrivals) /* last, as it may end a visit that has an event */
+    if (arrivals) /* last, as it may end a connection that has an event */
         accept_all(gateway, now);
 }
 
@@ -131,22 +131,22 @@ static void on_replies(void *arg, nanos_t now)
     gateway_t *gateway = arg;
     for (burpmq_reply_t *reply; (reply = burpmq_receive(gateway->mq, 0));
          burpmq_reply_destroy(&reply)) {
-        visit_t *visit = burpmq_reply_tag(reply);
+        connection_t *connection = burpmq_reply_tag(reply);
         bool large = burpmq_reply_size(reply) > LEGACY_REQUEST_MAX;
         if (large && gateway->unread >= (size_t)gateway->settings->gateway.max_buffered)
-            answer(gateway, visit, legacy_error("unread replies fill the gateway's max_buffered"),
-                   now);
+            answer(gateway, connection,
+                   legacy_error("unread replies fill the gateway's max_buffered"), now);
         else
-            answer(gateway, visit, legacy_reply(&visit->request, reply), now);
+            answer(gateway, connection, legacy_reply(&connection->request, reply), now);
     }
 }
 
 void gateway_tick(gateway_t *gateway, nanos_t now)
 {
-    TAILQ_FOREACH_SAFE(visit, &gateway->visits, in_gateway)
-        if (visit->state != VISIT_ASKING &&
-            now >= visit->waits_since + gateway->settings->gateway.caller_timeout)
-            end(gateway, visit);
+    TAILQ_FOREACH_SAFE(connection, &gateway->connections, in_gateway)
+        if (connection->state != CONNECTION_ASKING &&
+            now >= connection->waits_since + gateway->settings->gateway.caller_timeout)
+            end(gateway, connection);
     /* There is no second event for callers that a lack of descriptors has left waiting. */
     accept_all(gateway, now);
 }
@@ -160,7 +160,7 @@ void gateway_use_tls(gateway_t *gateway, SSL_CTX *tls)
 void gateway_leave(gateway_t *gateway, nanos_t now)
 {
     accept_all(gateway, now);
-    listeners_close(&gateway->listeners);
+    tcp_sockets_close(&gateway->listeners);
 }
 
 bool gateway_is_idle(const gateway_t *gateway)
@@ -175,7 +175,7 @@ gateway_t *gateway_new(loop_t *loop, const settings_t *settings, problem_t *prob
     gateway->settings = settings;
     gateway->warned_at = LONG_AGO;
     gateway->epoll = epoll_create1(EPOLL_CLOEXEC);
-    TAILQ_INIT(&gateway->visits);
+    TAILQ_INIT(&gateway->connections);
     gateway->mq = burpmq_open(settings->gateway.credentials, problem->text);
     if (!gateway->mq || !port_open(&gateway->listeners, settings, problem)) {
         gateway_destroy(&gateway);
@@ -197,9 +197,9 @@ void gateway_destroy(gateway_t **gateway_p)
     for (size_t i = 0; i < COUNT_OF(gateway->watches); i++)
         watch_destroy(&gateway->watches[i]);
     burpmq_close(&gateway->mq);
-    TAILQ_FOREACH_SAFE(visit, &gateway->visits, in_gateway)
-        end(gateway, visit);
-    listeners_close(&gateway->listeners);
+    TAILQ_FOREACH_SAFE(connection, &gateway->connections, in_gateway)
+        end(gateway, connection);
+    tcp_sockets_close(&gateway->listeners);
     close(gateway->epoll);
     SSL_CTX_free(gateway->tls);
     free(gateway);

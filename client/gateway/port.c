@@ -37,10 +37,10 @@ bool port_check(const settings_t *settings, problem_t *problem)
                          host);
 }
 
-bool port_open(listeners_t *listeners, const settings_t *settings, problem_t *problem)
+bool port_open(tcp_sockets_t *listeners, const settings_t *settings, problem_t *problem)
 {
     const char *host = settings->global.bind;
-    int error = listeners_open(listeners, host, settings->global.port);
+    int error = tcp_sockets_listen(listeners, host, settings->global.port);
     /* Burp-UI takes a connection that just ends for an empty list. So those accepted here inherit a
      * linger of 0: until a reply is written, closing resets them, even if the gateway is killed. */
     for (size_t i = 0; i < listeners->count; i++)

@@ -20,7 +20,7 @@ typedef struct {
     call_list_t sent;
     size_t sent_count;
     uint64_t uncredited;
-    bool owes_word; /* nothing has come since a call was sent, though that may have timed out */
+    bool unanswered; /* nothing has come since a call was sent, though that may have timed out */
 } broker_t;
 
 /* All zeroes is closed. It can't be moved while it is open. */

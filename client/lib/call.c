@@ -45,7 +45,7 @@ message_t call_request(const call_t *call, nanos_t now)
         .timeout_ms = MAX(to_milliseconds(left - MIN(HEAD_START, left / 10)), 1),
         .max_age_ms = (uint64_t)(call->options.max_age / MILLISECONDS(1)),
         .priority = message_priority(call->options.background),
-        .no_wait = !call->patient,
+        .no_wait = !call->may_wait,
     };
 }
 

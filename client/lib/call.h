@@ -27,7 +27,7 @@ struct burpmq_reply {
     call_list_t *list; /* the one that it is on, which is its state */
     TAILQ_ENTRY(burpmq_reply) in_list;
     unsigned refused_by; /* a bit for each broker that has answered `unavailable` */
-    bool patient;        /* brokers may wait for a worker that is starting */
+    bool may_wait;       /* brokers may wait for a worker that is starting */
 
     status_t status;
     char *text;

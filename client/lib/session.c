@@ -115,7 +115,7 @@ void session_destroy(session_t **session_p)
  * is leaving may vanish before it has closed the connection. */
 static bool is_awaited(const broker_t *broker)
 {
-    return broker->sent_count > 0 || broker->owes_word || link_state(broker->link) == LINK_LEAVING;
+    return broker->sent_count > 0 || broker->unanswered || link_state(broker->link) == LINK_LEAVING;
 }
 
 /* Back to the front of the queue, since it has had its turn. */
@@ -132,10 +132,10 @@ static void take_back(session_t *session, call_t *call)
 static bool send_call(session_t *session, call_t *call, unsigned up, nanos_t now)
 {
     bool refused_by_all = !(up & ~call->refused_by);
-    if (refused_by_all && !call->patient && brokers_may_come_up(&session->brokers, now))
+    if (refused_by_all && !call->may_wait && brokers_may_come_up(&session->brokers, now))
         return true; /* it stays: the nearest broker is up first, but may have no worker */
-    if (!call->patient && (refused_by_all || session->brokers.count == 1)) {
-        call->patient = true;
+    if (!call->may_wait && (refused_by_all || session->brokers.count == 1)) {
+        call->may_wait = true;
         call->refused_by = 0;
     }
     if (!(up & ~call->refused_by)) {
@@ -155,7 +155,7 @@ static bool send_call(session_t *session, call_t *call, unsigned up, nanos_t now
     if (!is_awaited(broker)) /* its silence counts from now */
         (void)!link_check(broker->link, false, now);
     broker->sent_count++;
-    broker->owes_word = true;
+    broker->unanswered = true;
     move(session, call, &broker->sent);
     message_t request = call_request(call, now);
     send_to(session, broker, &request);
@@ -227,7 +227,7 @@ static void on_lost(session_t *session, broker_t *broker)
     while ((call = TAILQ_LAST(&broker->sent, call_list))) {
         /* It starts afresh: half a reply may have taken the place of its last refusal. */
         call->refused_by = 0;
-        call->patient = false;
+        call->may_wait = false;
         take_back(session, call);
     }
     /* What comes up at that address next may do better. */
@@ -239,20 +239,20 @@ static void on_lost(session_t *session, broker_t *broker)
 
 static void listen_to(session_t *session, broker_t *broker, nanos_t now)
 {
-    parcel_t parcel;
-    for (link_event_t event; (event = link_read(broker->link, &parcel, now)) != LINK_QUIET;) {
+    incoming_t incoming;
+    for (link_event_t event; (event = link_read(broker->link, &incoming, now)) != LINK_QUIET;) {
         if (event == LINK_LOST) {
             on_lost(session, broker);
             return;
         }
-        broker->owes_word = false;
+        broker->unanswered = false;
         if (event == LINK_WELCOMED) {
-            broker->window = MAX(parcel.message.window, 1);
-            broker->max_request = MIN(parcel.message.max_request, QUERY_MAX);
-        } else if (parcel.message.type == MESSAGE_REPLY) {
-            on_reply(session, broker, &parcel.message);
+            broker->window = MAX(incoming.message.window, 1);
+            broker->max_request = MIN(incoming.message.max_request, QUERY_MAX);
+        } else if (incoming.message.type == MESSAGE_REPLY) {
+            on_reply(session, broker, &incoming.message);
         }
-        parcel_close(&parcel);
+        incoming_close(&incoming);
     }
     session->brokers.wrote |= now >= link_due(broker->link); /* it may ping */
     if (!link_check(broker->link, is_awaited(broker), now))
@@ -264,7 +264,7 @@ static void endure_outage(session_t *session, nanos_t now)
     session->down_since = MIN(session->down_since, now);
     problem_t problem;
     status_t status = brokers_describe_outage(&session->brokers, &problem);
-    if (status == STATUS_UNAVAILABLE && now < session->down_since + OUTAGE_PATIENCE)
+    if (status == STATUS_UNAVAILABLE && now < session->down_since + OUTAGE_GRACE)
         return;
     for (size_t i = 0; i < COUNT_OF(session->waiting); i++)
         TAILQ_FOREACH_SAFE(call, &session->waiting[i], in_list)

@@ -26,7 +26,7 @@ def under_siege(real: Settings, queries: list[str]) -> Iterator[Figure]:
             threads.submit(load, broker.admin, queries, depth=1000, seconds=16),
             threads.submit(load, broker.admin, directories, connections=8, seconds=16),
         ]
-        broker.wait_for_figures(children_busy=2)
+        broker.wait_for_metrics(children_busy=2)
         small = load(broker.admin, [query.partition(":b:")[0] for query in queries], seconds=15)
         for other in others:
             other.result()

@@ -26,10 +26,10 @@ def new_broker(stack: Stack, lab: Lab, **settings: Any) -> Broker:
 
 def build_index(broker: Broker, name: str) -> tuple[float, int]:
     """The seconds and the bytes that it takes. A path with a newline waits for the index."""
-    before = broker.figures()["memory_bytes"]
+    before = broker.metrics()["memory_bytes"]
     with Client(broker.admin) as client:
         taken = timed(lambda: client.query(f"c:{name}:b:1:p:/\n/").json())
-    return taken, broker.figures()["memory_bytes"] - before
+    return taken, broker.metrics()["memory_bytes"] - before
 
 
 def index_under_watch(broker: Broker, name: str, small: list[str]) -> tuple[float, int, float]:
@@ -119,9 +119,9 @@ def two_passes(broker: Broker, clients: list[str]) -> Passes:
     queries = [f"c:{name}:b:{n}:l:backup_stats" for name in clients for n in range(1, 31)]
     first = load(broker.admin, queries, depth=256, count=len(queries), max_age=2)
     time.sleep(2)  # for max_age to pass
-    before = broker.figures()
+    before = broker.metrics()
     second = load(broker.admin, queries, depth=256, count=len(queries), max_age=2)
-    asked = broker.figures()["burp_queries"] - before["burp_queries"]
+    asked = broker.metrics()["burp_queries"] - before["burp_queries"]
     return Passes(first, second, asked, before["memory_bytes"] / 1e6)
 
 

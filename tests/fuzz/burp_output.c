@@ -2,41 +2,41 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "base/runtime/json.h"
+#include "worker/attempt.h"
 #include "worker/framing.h"
-#include "worker/job.h"
 
-static void conclude(job_t *job, blob_t *seen)
+static void conclude(attempt_t *attempt, blob_t *seen)
 {
     problem_t problem;
-    status_t status = job_conclude(job, &problem);
+    status_t status = attempt_conclude(attempt, &problem);
     CHECK(blob_append(seen, bytes_of(status_name(status))));
     if (status != STATUS_OK)
         return;
-    json_t *json = json_parse(blob_bytes(job->reply));
-    CHECK(json && blob_append(seen, blob_bytes(job->reply)));
+    json_t *json = json_parse(blob_bytes(attempt->reply));
+    CHECK(json && blob_append(seen, blob_bytes(attempt->reply)));
     json_destroy(&json);
 }
 
 static blob_t *transcribe(bytes_t output, size_t step)
 {
     blob_t *seen = blob_new();
-    job_t *job = NULL;
+    attempt_t *attempt = NULL;
     for (framing_t framing = {0}; output.size;) {
         bytes_t input = {output.data, MIN(step, output.size)}, part;
         output = bytes_after(output, input.size);
         for (framing_event_t event; (event = framing_next(&framing, &input, &part));) {
-            CHECK(event == FRAMING_REMARK || (event == FRAMING_BEGIN) == (job == NULL));
+            CHECK(event == FRAMING_REMARK || (event == FRAMING_BEGIN) == (attempt == NULL));
             if (event == FRAMING_BEGIN)
-                job = job_new(NULL, LANE_PLAIN, 0, 0);
+                attempt = attempt_new(NULL, LANE_PLAIN, 0, 0);
             else if (event == FRAMING_BODY)
-                CHECK(job_feed(job, part));
+                CHECK(attempt_feed(attempt, part));
             else if (event == FRAMING_REMARK)
                 CHECK(blob_append(seen, part));
             else
-                conclude(job, seen), job_destroy(&job);
+                conclude(attempt, seen), attempt_destroy(&attempt);
         }
     }
-    job_destroy(&job);
+    attempt_destroy(&attempt);
     return seen;
 }
 

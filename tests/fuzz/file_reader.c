@@ -11,7 +11,7 @@ static void fuzz(bytes_t input)
     file_reader_feed(reader, bytes_after(input, input.size / 2));
     file_index_t *index;
     CHECK((file_reader_finish(reader, &index) == FILES_READ) == (index != NULL));
-    free(file_reader_outline(reader));
+    free(file_reader_offsets(reader));
 
     blob_t *listed = blob_of(bytes_of("{\"before\":0"));
     if (index && file_index_list(index, bytes_of("/a"), listed, SIZE_MAX)) {

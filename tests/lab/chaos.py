@@ -185,7 +185,7 @@ class Chaos:
 
     def check_recovery(self) -> None:
         for broker in self.brokers:
-            broker.wait_for_figures(workers=2, queued=0, held_bytes=0)
+            broker.wait_for_metrics(workers=2, queued=0, held_bytes=0)
         with Client(self.credentials[0], max_age=0) as client:
             wait_for("burp to answer", lambda: client.query("c:").status == "ok")
             assert client.query("c:").data == self.truth["c:"]

@@ -208,7 +208,7 @@ class Broker(Daemon):
         wait_for("the broker to listen", listens)
         return self
 
-    def _ward_pid(self, program: str) -> int | None:
+    def _supervised_pid(self, program: str) -> int | None:
         for pid in children_of(self.pid):
             command = command_of(pid)
             if "".join(command[:1]).endswith(program) and "--check" not in command:
@@ -217,10 +217,10 @@ class Broker(Daemon):
 
     def worker_pid(self) -> int | None:
         """That of the local worker, while there is one."""
-        return self._ward_pid(Worker.program)
+        return self._supervised_pid(Worker.program)
 
     def gateway_pid(self) -> int | None:
-        return self._ward_pid(Gateway.program)
+        return self._supervised_pid(Gateway.program)
 
     def burp_pids(self) -> list[int]:
         """The local worker's children."""
@@ -261,26 +261,26 @@ class Broker(Daemon):
         with Client(self.admin) as client:
             return client.servers().json()
 
-    def figures(self, server: str = "default") -> dict[str, Any]:
-        """The server's entry in the status: see proto/figures.h. Empty for an unknown server."""
+    def metrics(self, server: str = "default") -> dict[str, Any]:
+        """The server's entry in the status: see proto/metrics.h. Empty for an unknown server."""
         return next((entry for entry in self.status()["servers"] if entry["name"] == server), {})
 
-    def wait_for_figures(self, server: str = "default", **wanted: object) -> dict[str, Any]:
-        figures: dict[str, Any] = {}
+    def wait_for_metrics(self, server: str = "default", **wanted: object) -> dict[str, Any]:
+        metrics: dict[str, Any] = {}
 
         def have_come() -> bool:
             self.check_alive()
-            figures.update(self.figures(server))
-            return all(figures.get(name) == value for name, value in wanted.items())
+            metrics.update(self.metrics(server))
+            return all(metrics.get(name) == value for name, value in wanted.items())
 
         with contextlib.suppress(TimeoutError):
             wait_for("figures", have_come)
-            return figures
-        raise TimeoutError(f"waited for {wanted}, but {server} has {figures}:\n{self.log()}")
+            return metrics
+        raise TimeoutError(f"waited for {wanted}, but {server} has {metrics}:\n{self.log()}")
 
     def wait_ready(self, children: int | None = None, server: str | None = None) -> Broker:
         """Waits until so many children are ready; by default, all of the local worker's."""
-        self.wait_for_figures(
+        self.wait_for_metrics(
             server or str(self.settings.get("server", "default")),
             children_ready=int(str(self.settings.get("pool", 5))) if children is None else children,
         )

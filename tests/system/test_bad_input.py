@@ -148,11 +148,11 @@ def test_needless_cancel_and_credit_and_vast_times_are_harmless(peer):
 
 
 def test_bad_queries_are_refused_and_reach_no_child(service, peer):
-    before = service.figures()["burp_queries"]
+    before = service.metrics()["burp_queries"]
     for number, query in enumerate(BAD_QUERIES, 1):
         reply = peer.ask("query", id=number, query=query)
         assert (reply["id"], *outcome(reply)) == (number, "reply", "bad_query"), query
-    assert service.figures()["burp_queries"] == before
+    assert service.metrics()["burp_queries"] == before
 
 
 @pytest.mark.parametrize("path", ["/x:j:pretty-print-on", "/\nj:pretty-print-on"])
@@ -166,7 +166,7 @@ def test_caller_that_leaves_in_the_middle_of_a_reply_leaves_nothing_held(service
     chunk = peer.ask("query", id=1, query=b"c:big:b:1:p:*")
     assert len(chunk["payload"]) < chunk["size"]
     peer.close()
-    service.wait_for_figures(held_bytes=0, queued=0)
+    service.wait_for_metrics(held_bytes=0, queued=0)
 
 
 @pytest.mark.parametrize("type_", ["reply", "report", "gone", "leave"])

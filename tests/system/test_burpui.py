@@ -239,9 +239,9 @@ def test_an_outage_is_an_error_and_every_page_recovers(site, stack, tmp_path):
 
 def test_a_page_asks_nothing_twice_and_finished_stats_only_once(service, tmp_path):
     def cost(route):
-        before = service.figures()["requests"]
+        before = service.metrics()["requests"]
         assert ui.api(route)
-        return service.figures()["requests"] - before
+        return service.metrics()["requests"] - before
 
     # With max_age = 0, nothing else saves a request.
     with BurpUI(tmp_path, "zmq", ZMQ={"credentials": service.admin, "max_age": 0}) as ui:

@@ -21,8 +21,8 @@ def broker_of(stack, lab, **settings):
 
 def assert_backs_off(broker, began):
     """Without a pause, burp fails dozens of times a second."""
-    wait_for("several attempts", lambda: broker.figures()["children_failed"] >= 4)
-    assert broker.figures()["children_failed"] <= 10 + time.monotonic() - began
+    wait_for("several attempts", lambda: broker.metrics()["children_failed"] >= 4)
+    assert broker.metrics()["children_failed"] <= 10 + time.monotonic() - began
 
 
 def test_pool_larger_than_burp_allows_serves_with_fewer_and_names_the_setting(stack):
@@ -31,9 +31,9 @@ def test_pool_larger_than_burp_allows_serves_with_fewer_and_names_the_setting(st
         broker = broker_of(stack, lab, pool=5).wait_ready(2)
         broker.wait_for_log("max_status_children")
         assert stack.client(broker.admin).query("c:monitor").status == "ok"
-        assert "max_status_children" in broker.figures()["problem"]
+        assert "max_status_children" in broker.metrics()["problem"]
         assert_backs_off(broker, began)
-        assert broker.figures()["children_ready"] == 2
+        assert broker.metrics()["children_ready"] == 2
         assert "without a word" not in broker.log()
 
         crowded_out = stack.client(broker_of(stack, lab, pool=1).admin).query("c:")
@@ -48,7 +48,7 @@ def test_pool_that_takes_every_slot_is_replaced_and_restarted_without_a_warning(
         broker.start().wait_ready().stop()
         broker.configure(child_lifetime=1)
         broker.start().wait_for_log(" answers", times=5)
-        assert broker.figures()["children_failed"] == 0
+        assert broker.metrics()["children_failed"] == 0
         assert "warning" not in broker.log()
         broker.stop()
 
@@ -57,7 +57,7 @@ def test_browse_gets_its_turn_while_one_child_after_another_is_replaced(stack, r
     """Each child is past its lifetime before the other has warmed up."""
     broker = stack.broker(pool=2, child_lifetime=1, **real)
     client = stack.client(broker.admin, max_age=0, timeout=60)
-    wait_for("the replacements to overlap", lambda: broker.figures().get("children_started", 0) > 3)
+    wait_for("the replacements to overlap", lambda: broker.metrics().get("children_started", 0) > 3)
     reply = client.query("c:seed:b:1:p:")
     assert reply.status == "ok", reply.message
 
@@ -132,13 +132,13 @@ def test_child_that_is_slow_to_warm_up_is_shown_as_warming_and_left_alone(stack,
 
     # This outlasts both `timeout` and the time for which requests sit out an outage.
     assert stack.client(broker.admin, timeout=4).query("c:y").status == "timeout"
-    figures = broker.figures()
-    assert (figures["children_warming"], figures["children_ready"]) == (1, 0)
+    metrics = broker.metrics()
+    assert (metrics["children_warming"], metrics["children_ready"]) == (1, 0)
 
     scripted.release()
     assert patient.receive().data == standard_reply("c:x")
     assert broker.burp_pids() == [child]
-    assert broker.figures()["children_started"] == 1
+    assert broker.metrics()["children_started"] == 1
 
 
 def test_child_that_never_warms_up_is_replaced_after_warmup_timeout(stack, scripted):
@@ -225,7 +225,7 @@ def test_start_up_survives_a_greeting_that_is_not_json(stack, scripted, greeting
     scripted.change(greeting=os.fsdecode(greeting))
     broker = stack.broker(pool=1, **scripted.settings)
     assert stack.client(broker.admin).query("c:x").data == standard_reply("c:x")
-    assert broker.figures()["children_failed"] == 0
+    assert broker.metrics()["children_failed"] == 0
 
 
 def test_certificate_that_openssl_rejects_is_reported_in_the_childs_words(stack):
@@ -282,8 +282,8 @@ def test_corrupt_manifest_clicked_ten_times_fails_for_that_backup_only(stack, re
 
 
 def test_shim_takes_effect_in_real_burp(service):
-    figures = service.figures()
-    assert (figures["children_ready"], figures["children_stalling"]) == (2, 0)
+    metrics = service.metrics()
+    assert (metrics["children_ready"], metrics["children_stalling"]) == (2, 0)
     assert "LD_PRELOAD" not in service.log()
 
 
@@ -292,7 +292,7 @@ def test_without_the_shim_it_still_works_and_the_log_says_why_it_is_slow(
 ):
     broker = stack.broker(pool=1, burpbin=unshimmed_burp, bconfcli=burp.monitor_conf)
     assert stack.client(broker.admin).query("c:seed").data == bare.ask("c:seed")
-    assert broker.figures()["children_stalling"] == 1
+    assert broker.metrics()["children_stalling"] == 1
     assert "44 ms" in broker.wait_for_log("LD_PRELOAD")
 
 
@@ -302,7 +302,7 @@ def test_log_that_kills_a_child_midway_is_kept_from_the_last_one(stack, scripted
     first = hold_request(client, scripted, query, midway=True)
     scripted.hold(WARM_UP)
     os.kill(first, signal.SIGKILL)
-    broker.wait_for_figures(children_ready=1, children_warming=1, queued=1)
+    broker.wait_for_metrics(children_ready=1, children_warming=1, queued=1)
     assert stack.client(broker.admin).query("c:web2").status == "ok"
     scripted.release()
     assert client.receive().status == "ok"

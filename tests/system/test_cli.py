@@ -247,7 +247,7 @@ def test_a_stream_runs_ahead_of_a_slow_query_but_only_so_far(staged, scripted):
     with start(staged, "query", "-", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as cli:
         os.write(cli.stdin.fileno(), b"c:slow\n" + b"".join(b"c:n%d\n" % n for n in range(500)))
         wait_for("the window to fill", lambda: asked() >= 127)
-        staged.wait_for_figures(queued=0, children_busy=1)
+        staged.wait_for_metrics(queued=0, children_busy=1)
         ahead = asked()
         scripted.release()
         assert len(cli.communicate()[0].splitlines()) == 501
@@ -305,7 +305,7 @@ def test_a_broker_without_servers_is_not_an_empty_list(stack):
 
 def test_status_as_json_is_the_brokers(service):
     (server,) = parsed(service.cli("status", "--json"))["servers"]
-    assert server.keys() == service.figures().keys()
+    assert server.keys() == service.metrics().keys()
     assert (server["name"], server["workers"], server["children_wanted"]) == ("default", 1, 2)
 
 
@@ -314,8 +314,8 @@ def test_status_as_json_is_the_brokers(service):
 
 def test_backups_have_the_figures_of_their_stats(service):
     backups = parsed(service.cli("backups", "client0000", "--json"))["backups"]
-    figures = [(each["number"], each["files"], each["bytes"]) for each in backups]
-    assert figures == [(3, 1, 6), (2, 1, 6), (1, 1, 6)]
+    metrics = [(each["number"], each["files"], each["bytes"]) for each in backups]
+    assert metrics == [(3, 1, 6), (2, 1, 6), (1, 1, 6)]
     assert "current" in backups[0]["flags"]
 
 

@@ -79,14 +79,14 @@ def test_identical_queries_that_wait_together_ask_burp_once(stack, scripted, max
     replies = [client.receive().data for client in clients for _ in range(25)]
     assert replies == [standard_reply("c:same")] * 100
     assert scripted.queries().count("c:same") == 1
-    assert broker.figures()["requests_merged"] == 99
+    assert broker.metrics()["requests_merged"] == 99
 
 
 def test_hundred_identical_queries_ask_real_burp_once(stack, real):
     broker = stack.broker(pool=2, **real).wait_ready()  # `service` may remember the answer
     replies = stack.client(broker.admin, max_age=60).batch(["c:client0002:b:3"] * 100)
     assert {reply.status for reply in replies} == {"ok"}
-    assert broker.figures()["burp_queries"] == 1
+    assert broker.metrics()["burp_queries"] == 1
 
 
 def test_query_under_way_is_shared_only_with_those_it_is_fresh_enough_for(stack, scripted):
@@ -127,10 +127,10 @@ def test_reply_is_reused_within_max_age_and_tells_its_age(stack, scripted):
 
 
 def test_max_age_of_zero_always_asks_burp(service, client):
-    before = service.figures()["burp_queries"]
+    before = service.metrics()["burp_queries"]
     for _ in range(20):
         assert client.set(max_age=0).query("c:seed").status == "ok"
-    assert service.figures()["burp_queries"] == before + 20
+    assert service.metrics()["burp_queries"] == before + 20
 
 
 def test_failure_is_not_remembered(stack, scripted):

@@ -103,7 +103,7 @@ def test_the_pools_figures_come_in_base_units(exporter, service):
         "a request to be counted",
         lambda: (now := exporter.scrape())["burpmq_requests_total", "default"] and now,
     )
-    figures = service.figures()
+    figures = service.metrics()
     assert samples["burpmq_children_wanted", "default"] == 2
     assert samples["burpmq_memory_budget_bytes", "default"] == figures["memory_budget"]
     seconds = samples["burpmq_request_seconds_total", "default"]

@@ -72,7 +72,7 @@ def shared_cluster(real, bare, tmp_path_factory):
 def cluster(shared_cluster):
     """Two brokers and three workers of real burp. Two or more are ready: the third may warm up."""
     for broker in shared_cluster.brokers:
-        wait_for("two workers", lambda b=broker: b.figures().get("children_ready", 0) >= 2)
+        wait_for("two workers", lambda b=broker: b.metrics().get("children_ready", 0) >= 2)
     yield shared_cluster
     for daemon in shared_cluster.stack.daemons:
         if daemon.process:
@@ -273,7 +273,7 @@ def test_two_brokers_that_have_only_their_own_workers_stand_in_for_each_other(st
             burps["first"].hold(WARM_UP)
             getattr(cluster.first, end)()
             assert uses("second")
-            cluster.first.start().wait_for_figures(workers=1)
+            cluster.first.start().wait_for_metrics(workers=1)
             assert uses("second")
             assert stack.client(cluster.creds).query("c:new").status == "ok"
             burps["first"].release()

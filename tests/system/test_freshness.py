@@ -115,7 +115,7 @@ def gather(lab, stack):
         yield gather
 
 
-def kill_lister(broker):
+def kill_primary(broker):
     """It is the child that writes most while `c:` is asked over and over."""
 
     def writes(pid):
@@ -139,13 +139,13 @@ def test_changes_show_in_time_and_stay_even_if_the_listing_child_is_killed(lab, 
     for audience in audiences:
         audience.expect(lambda seen: "newcomer" in seen and "leaver" not in seen, changed_at)
         if audience is bereaved:
-            kill_lister(bereaved.broker)
+            kill_primary(bereaved.broker)
 
     lab.backup("seed")
     changed_at = time.monotonic()
     for audience in audiences:
         audience.expect(lambda seen: seen["seed"] == 2, changed_at)
-    kill_lister(bereaved.broker)
+    kill_primary(bereaved.broker)
     bereaved.await_list(since=time.monotonic() + MAX_AGE)
 
     for audience in audiences:

@@ -96,8 +96,8 @@ def test_clients_and_check_agree_on_each_state_and_its_cause(site, name, state, 
     client = clients(site)[name]
     assert (client["state"], client["severity"]) == (state, WORDS[code].lower())
     assert re.fullmatch(note, client["note"])
-    verdict, text, figures = check(site, name)
-    assert (verdict, figures["clients"], figures[state]) == (code, "1", "1")
+    verdict, text, metrics = check(site, name)
+    assert (verdict, metrics["clients"], metrics[state]) == (code, "1", "1")
     assert text.startswith(f"default/{name} {state}")
     assert client["note"] in text
 
@@ -145,8 +145,8 @@ def test_problems_are_only_what_needs_attention_and_the_worst_come_first(site):
     table = site.cli("clients", "--problems", "--exclude", "killed").stdout
     assert {line.split()[1] for line in table.splitlines()[1:]} == troubled
     assert re.search(r"^default +quota +failed +1 .* ago +Hard quota exceeded$", table, re.M)
-    code, text, figures = check(site, "--exclude", "killed")
-    assert (code, figures["clients"], figures["problems"]) == (CRITICAL, "9", "7")
+    code, text, metrics = check(site, "--exclude", "killed")
+    assert (code, metrics["clients"], metrics["problems"]) == (CRITICAL, "9", "7")
     assert re.findall(r"default/(\w+)", text)[:2] == ["new", "stale"]
 
 
@@ -197,17 +197,17 @@ def test_a_server_that_shows_no_clients_is_not_ok_whatever_else_is_excluded(lab,
 
 
 def test_a_good_client_costs_one_query_beyond_the_list(site):
-    before = site.figures()["burp_queries"]
+    before = site.metrics()["burp_queries"]
     assert check(site, "fresh", "--max-age=0")[0] == OK
-    assert site.figures()["burp_queries"] - before == 2
+    assert site.metrics()["burp_queries"] - before == 2
 
 
 def test_a_server_that_is_down_is_never_ok(lab, stack):
     broker = stack.broker(pool=1, start=False, **lab.worker_settings)
     broker.add_key("lyon", "worker", servers=["lyon"])
     broker.start().wait_ready()
-    code, text, figures = check(broker, "fresh")
-    assert (code, figures["unreachable"], figures["good"]) == (CRITICAL, "1", "1")
+    code, text, metrics = check(broker, "fresh")
+    assert (code, metrics["unreachable"], metrics["good"]) == (CRITICAL, "1", "1")
     assert text.startswith("lyon unreachable")
     assert check(broker, "fresh", "--server=default")[0] == OK
     listed = broker.cli("clients", "--problems")
@@ -221,8 +221,8 @@ def test_a_server_that_stops_answering_halfway_is_not_ok(stack, scripted):
     scripted.answer_clients("c:", entry("web", []))
     scripted.hold("c:web:b:1:l:backup_stats")
     broker = stack.broker(pool=1, **scripted.settings).wait_ready()
-    code, _, figures = check(broker, "--timeout=1")
-    assert (code, figures["unreachable"], figures["good"]) == (CRITICAL, "1", "0")
+    code, _, metrics = check(broker, "--timeout=1")
+    assert (code, metrics["unreachable"], metrics["good"]) == (CRITICAL, "1", "0")
 
 
 def test_a_restore_does_not_hide_a_failed_backup(stack, scripted):
@@ -252,8 +252,8 @@ def test_an_idle_clients_open_log_is_a_failure_unless_it_has_just_begun(
 def test_odd_names_stay_text_in_a_line_of_bounded_length(stack, scripted):
     names = ["a|b=1", "q\"u'ote", "new\nline", "esc\x1b[31m", "caf\udce9", "100%s"]
     scripted.answer_clients("c:", *map(entry, [*names, *map(str, range(200))]))
-    code, text, figures = check(stack.broker(pool=1, **scripted.settings))
-    assert (code, figures["never"], text.isprintable()) == (CRITICAL, "206", True)
+    code, text, metrics = check(stack.broker(pool=1, **scripted.settings))
+    assert (code, metrics["never"], text.isprintable()) == (CRITICAL, "206", True)
     for shown in (r"a\x7cb=1", "q\"u'ote", r"new\x0aline", r"esc\x1b[31m", r"caf\xe9", "100%s"):
         assert f"default/{shown} never" in text
     assert text.endswith("; and 198 more")

@@ -68,7 +68,7 @@ def sites(installation):
     """The installation, once every part has returned from the last test."""
     for broker in installation.brokers:
         for site, count in WORKERS.items():
-            broker.wait_for_figures(site, workers=count, children_ready=count)
+            broker.wait_for_metrics(site, workers=count, children_ready=count)
     return installation
 
 
@@ -109,7 +109,7 @@ def test_partition_of_a_worker_fails_no_request(sites):
     with flow_to(sites, "paris") as flow:
         assert carries(annex, flow)
         with annex.partitioned():
-            sites.brokers[0].wait_for_figures("paris", workers=1)
+            sites.brokers[0].wait_for_metrics("paris", workers=1)
             flow.advance()
         wait_for("the worker to be used again", lambda: carries(annex, flow))
     assert flow.failures == []
@@ -128,7 +128,7 @@ def test_partition_of_the_first_broker_fails_no_request_and_it_is_used_again(sit
 
 def test_partition_of_the_second_broker_fails_no_request(sites):
     with flow_to(sites, "lyon") as flow, sites.hosts["second"].partitioned():
-        sites.brokers[1].wait_for_figures("lyon", workers=0)
+        sites.brokers[1].wait_for_metrics("lyon", workers=0)
         flow.advance()
     assert flow.failures == []
 

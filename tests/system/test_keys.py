@@ -116,7 +116,7 @@ def test_a_clients_key_cannot_answer(unstarted, stack, scripted):
     unstarted.start()
     stack.worker(web, pool=1, **scripted.settings)
     unstarted.wait_for_log("turned away")
-    assert not unstarted.figures().get("workers")
+    assert not unstarted.metrics().get("workers")
 
 
 def test_a_copy_of_state_dir_makes_a_second_broker(unstarted, stack, tmp_path):

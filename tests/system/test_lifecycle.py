@@ -50,7 +50,7 @@ def test_worker_on_its_own_leaves_no_process(stack, scripted, end):
     assert len(children) == 2
     getattr(worker, end)()
     wait_until_gone(children)
-    broker.wait_for_figures(workers=0)
+    broker.wait_for_metrics(workers=0)
 
 
 def test_request_that_never_finishes_delays_the_end_only_until_drain_timeout(stack, scripted):

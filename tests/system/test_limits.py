@@ -34,7 +34,7 @@ def capped(stack, scripted, monkeypatch):
     for broker, worker in workers.items():
         assert stack.client(broker.admin).query("c:after").data == standard_reply("c:after")
         assert broker.worker_pid() == worker
-        assert broker.wait_for_figures(held_bytes=0, queued=0)["children_started"] == 1
+        assert broker.wait_for_metrics(held_bytes=0, queued=0)["children_started"] == 1
 
 
 def assert_refused(reply, status, setting):
@@ -115,7 +115,7 @@ def test_caller_past_max_connections_is_busy_until_others_leave(stack, capped):
     assert (replies[0].status, replies[-1].status) == ("ok", "busy")
     assert "max_connections" in replies[-1].message
     assert crowd[0].query("c:more").status == "ok"
-    assert broker.figures()["workers"] == 1  # an administrator still gets in
+    assert broker.metrics()["workers"] == 1  # an administrator still gets in
 
     for client in crowd[:-1]:
         client.close()
@@ -143,7 +143,7 @@ def test_max_held_is_busy_until_the_readers_have_gone(stack, capped, scripted):
         assert reply.status == "busy"
         assert "max_held" in reply.message
         assert client.query("c:small").status == "ok"
-    broker.wait_for_figures(held_bytes=0)
+    broker.wait_for_metrics(held_bytes=0)
     assert client.query("c:second").status == "ok"
 
 

@@ -34,7 +34,7 @@ def test_list_is_answered_while_every_other_caller_browses(stack, scripted):
     for query, browser in browsers.items():
         scripted.hold(query)
         submit(browser, [query])
-    broker.wait_for_figures(queued=6)
+    broker.wait_for_metrics(queued=6)
 
     client = stack.client(broker.admin, max_age=0)
     for query in ["c:", "c:other", "c:other:b:1:l:backup"] * 3:
@@ -56,7 +56,7 @@ def test_interactive_query_overtakes_500_background_ones(stack, scripted, jammed
     batch, person = stack.client(jammed.admin, background=True), stack.client(jammed.admin)
     submit(batch, numbered("batch", 500))
     submit(person, ["c:job-person"])
-    jammed.wait_for_figures(queued=501)
+    jammed.wait_for_metrics(queued=501)
     scripted.release()
     assert_answered(person, ["c:job-person"])
     assert_answered(batch, numbered("batch", 500))
@@ -104,7 +104,7 @@ def test_short_deadline_holds_and_names_what_was_waited_for(scripted, jammed, qu
     assert reply["status"] == "timeout"
     assert 0.99 <= time.monotonic() - began < 15  # neither `timeout` nor the default deadline
     assert cause in reply["text"] or "did not answer in time" in reply["text"]
-    jammed.wait_for_figures(queued=0)
+    jammed.wait_for_metrics(queued=0)
 
 
 def test_long_deadline_outlasts_the_workers_own_time_limit(stack, scripted):
@@ -145,7 +145,7 @@ def test_burp_is_never_asked_for_a_caller_that(stack, scripted, jammed, how):
         quitter.servers()
     elif how == "goes away":
         quitter.close()
-    jammed.wait_for_figures(queued=1)
+    jammed.wait_for_metrics(queued=1)
 
     scripted.release()
     assert_answered(stayer, ["c:job-shared"])

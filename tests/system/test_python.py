@@ -216,9 +216,9 @@ def test_interactive_query_overtakes_a_background_batch(stack, scripted):
     scripted.hold(queries[0])
     with ThreadPoolExecutor(2) as threads:
         batch = threads.submit(client.batch, queries, priority="background")
-        broker.wait_for_figures(queued=49)
+        broker.wait_for_metrics(queued=49)
         urgent = threads.submit(client.query, "c:urgent")
-        broker.wait_for_figures(queued=50)
+        broker.wait_for_metrics(queued=50)
         scripted.release()
     assert (len(batch.result()), len(urgent.result())) == (50, 1)
     assert scripted.queries().index("c:urgent") < scripted.queries().index(queries[2])

@@ -80,8 +80,8 @@ def test_stalled_reader_costs_little_delays_nobody_and_loses_nothing(
 ):
     queries = ask_large(reader, scripted, 40)
     reader.stall()
-    figures = broker.wait_for_figures(queued=0, children_busy=0)
-    assert LARGE * KB < figures["held_bytes"] < 11 * LARGE * KB
+    metrics = broker.wait_for_metrics(queued=0, children_busy=0)
+    assert LARGE * KB < metrics["held_bytes"] < 11 * LARGE * KB
     assert len(scripted.asked("c:large")) <= 10
 
     other = stack.client(broker.admin, max_age=0)
@@ -95,7 +95,7 @@ def test_stalled_reader_costs_little_delays_nobody_and_loses_nothing(
     reader.read_until_ended(*queries)
     for id_, query in queries.items():
         assert reader.data[id_] == b"".join(large_reply(query, LARGE))
-    broker.wait_for_figures(held_bytes=0)
+    broker.wait_for_metrics(held_bytes=0)
 
 
 @pytest.mark.parametrize("large_ones", [1, 20])
@@ -104,10 +104,10 @@ def test_small_query_is_not_stuck_behind_large_replies_on_its_connection(
 ):
     ask_large(reader, scripted, large_ones, kilobytes=4 * LARGE)
     reader.stall()
-    broker.wait_for_figures(queued=0, children_busy=0)
+    broker.wait_for_metrics(queued=0, children_busy=0)
     reader.ask(99, "c:small")
     assert reader.peer.ask("status", id=100)["id"] == 100
-    broker.wait_for_figures(queued=0, children_busy=0)
+    broker.wait_for_metrics(queued=0, children_busy=0)
     reader.read_until_ended(99)
     assert reader.data[99] == standard_reply("c:small")
     assert list(reader.ends) == [99]
@@ -119,7 +119,7 @@ def test_stalled_reader_leaves_room_in_max_held_for_others(stack, scripted):
         reader = Reader(peer)
         queries = ask_large(reader, scripted, 20, kilobytes=2 * LARGE)
         reader.stall()
-        broker.wait_for_figures(queued=0, children_busy=0)
+        broker.wait_for_metrics(queued=0, children_busy=0)
         assert stack.client(broker.admin).query(queries[20]).status == "ok"
 
 
@@ -128,7 +128,7 @@ def test_replies_that_are_never_read_are_let_go_at_their_deadline(scripted, brok
     while len(reader.ends) < len(queries):
         reader.read()
     assert set(reader.ends.values()) == {"timeout"}
-    broker.wait_for_figures(held_bytes=0, queued=0)
+    broker.wait_for_metrics(held_bytes=0, queued=0)
     reader.ask(99, "c:small")
     reader.read_until_ended(99)
     assert reader.data[99] == standard_reply("c:small")
@@ -137,7 +137,7 @@ def test_replies_that_are_never_read_are_let_go_at_their_deadline(scripted, brok
 def test_cancelled_replies_make_way_for_the_callers_others(scripted, broker, reader):
     *cancelled, kept = queries = ask_large(reader, scripted, 20)
     reader.stall()
-    broker.wait_for_figures(queued=0, children_busy=0)
+    broker.wait_for_metrics(queued=0, children_busy=0)
     for id_ in cancelled:
         reader.peer.send("cancel", id=id_)
     reader.read_until_ended(*queries)

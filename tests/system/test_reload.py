@@ -73,7 +73,7 @@ def failing_no_request(broker):
     assert calls.result() == {GOOD}
 
 
-def restart_wards(broker):
+def restart_supervised(broker):
     for pid in (broker.worker_pid(), broker.gateway_pid()):
         os.kill(pid, signal.SIGKILL)
     broker.wait_for_log(Gateway.SERVING, times=2)
@@ -94,7 +94,7 @@ def test_worker_on_its_own_resizes_its_pool(stack, scripted):
     worker = stack.worker(broker.add_key("site", "worker"), pool=1, **scripted.settings)
     broker.wait_ready(1)
     worker.reload(pool=3)
-    assert broker.wait_for_figures(children_ready=3)["children_started"] == 3
+    assert broker.wait_for_metrics(children_ready=3)["children_started"] == 3
 
 
 def test_renewed_certificate_is_loaded_and_no_request_fails(broker, tmp_path):
@@ -117,7 +117,7 @@ def test_password_changes_and_stays_out_of_the_log(broker):
     assert "hunter2" not in broker.log()
 
 
-def test_reload_while_the_wards_start_reaches_them(stack, scripted):
+def test_reload_while_the_supervised_start_reaches_them(stack, scripted):
     broker = stack.broker(pool=1, **scripted.settings, **plain_settings())
     broker.reload(pool=2, password="new")
     broker.wait_ready(2)
@@ -125,20 +125,22 @@ def test_reload_while_the_wards_start_reaches_them(stack, scripted):
     assert "again" not in broker.log()
 
 
-def test_bad_file_is_reported_and_the_old_settings_outlast_a_restart_of_the_wards(broker):
+def test_bad_file_is_reported_and_the_old_settings_outlast_a_restart_of_the_supervised(broker):
     caller = broker.caller()
     with failing_no_request(broker):
         broker.reload(pool=3, password="new", ssl="ture")
         line = broker.wait_for_log(KEPT)
     number = broker.conf.read_text().splitlines().index("ssl = ture") + 1
     assert f'{broker.conf}:{number}: ssl must be true or false, not "ture"' in line
-    restart_wards(broker)
+    restart_supervised(broker)
     assert caller.query("c:a") == GOOD
-    assert broker.wait_for_figures(children_ready=2)["children_wanted"] == 2
+    assert broker.wait_for_metrics(children_ready=2)["children_wanted"] == 2
 
 
 @pytest.mark.parametrize("setting", ["sslcert", "sslkey"])
-def test_bad_certificate_is_reported_and_the_old_outlasts_a_restart_of_the_wards(broker, setting):
+def test_bad_certificate_is_reported_and_the_old_outlasts_a_restart_of_the_supervised(
+    broker, setting
+):
     caller = broker.caller()
     certificate, spoilt = caller.certificate(), broker.settings[setting]
     broker.reload()
@@ -148,10 +150,10 @@ def test_bad_certificate_is_reported_and_the_old_outlasts_a_restart_of_the_wards
         broker.reload(pool=3, password="new")
         broker.wait_for_log(KEPT)
     assert f"{setting}: {spoilt} is not" in broker.log()
-    restart_wards(broker)
+    restart_supervised(broker)
     assert caller.query("c:a") == GOOD
     assert caller.certificate() == certificate
-    assert broker.wait_for_figures(children_ready=2)["children_wanted"] == 2
+    assert broker.wait_for_metrics(children_ready=2)["children_wanted"] == 2
 
 
 def test_gateway_on_its_own_keeps_its_certificate_until_a_good_one_comes(stack, broker, tmp_path):
@@ -171,7 +173,7 @@ def test_setting_that_needs_a_restart_says_so_and_the_rest_take_effect(broker):
     broker.wait_ready(3)
     for name in ("port", "listen"):
         assert f"{name} has changed, which needs a restart" in broker.log()
-    restart_wards(broker)
+    restart_supervised(broker)
     assert caller.query("c:a") == GOOD
 
 

@@ -93,10 +93,10 @@ def afresh(broker, stack):
 
 
 def index(broker, client, name):
-    built = broker.figures()["indexes_built"]
+    built = broker.metrics()["indexes_built"]
     for path in ("/first", "/second"):
         client.query(f"c:{name}:b:1:p:{path}").json()
-    broker.wait_for_figures(indexes_built=built + 1)
+    broker.wait_for_metrics(indexes_built=built + 1)
 
 
 def entries_of(reply):
@@ -118,9 +118,9 @@ def test_every_listing_from_the_index_is_burps(broker, afresh, own, name):
     paths = [path for path in paths_in(afresh, name) if "\n" not in path]
     queries = [f"c:{name}:b:1:p:{path}" + "/" * path.endswith((" ", "\t")) for path in paths]
     index(broker, afresh, name)
-    before = broker.figures()
+    before = broker.metrics()
     replies = afresh.batch(queries)
-    assert broker.figures()["memory_hits"] - before["memory_hits"] == len(queries)
+    assert broker.metrics()["memory_hits"] - before["memory_hits"] == len(queries)
     assert [reply.data for reply in replies] == own.ask_all(queries)
 
 
@@ -154,17 +154,17 @@ def test_logs_are_read_once_and_then_cost_one_query_a_client(broker, afresh, own
     assert [reply.data for reply in afresh.batch(logs)] == wanted[: len(logs)]
     # The second round must fit within max_age, or a client is asked for twice.
     wait_for("those replies to age", lambda: afresh.set(max_age=60).query(logs[-1]).age > 5)
-    before = broker.figures()["burp_queries"]
+    before = broker.metrics()["burp_queries"]
     afresh.set(max_age=5)
     assert [reply.data for reply in afresh.batch(logs) + afresh.batch(backups)] == wanted
-    assert broker.figures()["burp_queries"] - before == 3
+    assert broker.metrics()["burp_queries"] - before == 3
 
 
 def test_top_directory_alone_builds_no_index(broker, afresh):
-    before = broker.figures()["burp_queries"]
+    before = broker.metrics()["burp_queries"]
     for _ in range(3):
         afresh.query("c:client0001:b:2:p:").json()
-    assert broker.wait_for_figures(children_busy=0)["burp_queries"] - before == 3
+    assert broker.wait_for_metrics(children_busy=0)["burp_queries"] - before == 3
 
 
 def test_twenty_directories_do_not_read_the_manifest_twenty_times(lab, stack, own):
@@ -173,7 +173,7 @@ def test_twenty_directories_do_not_read_the_manifest_twenty_times(lab, stack, ow
     replies = stack.client(broker.admin).batch(queries)
     assert [len(entries_of(reply)) for reply in replies] == [1001] * 20
     assert replies[-1].data == own.ask(queries[-1])
-    assert broker.figures()["burp_queries"] <= 6
+    assert broker.metrics()["burp_queries"] <= 6
 
 
 def test_backup_over_the_limit_is_browsed_through_burp_and_said_so_once(lab, stack, own):
@@ -184,12 +184,12 @@ def test_backup_over_the_limit_is_browsed_through_burp_and_said_so_once(lab, sta
     assert broker.log().count("too large to index") == 1
 
     # Here the stats tell, so burp is never asked for all the files.
-    before = broker.figures()["burp_queries"]
+    before = broker.metrics()["burp_queries"]
     assert "max_index_files" in client.query("c:tree1:b:1:p:/a\nb").message
-    figures = broker.figures()
-    assert (figures["burp_queries"] - before, figures["indexes_built"]) == (1, 0)
+    metrics = broker.metrics()
+    assert (metrics["burp_queries"] - before, metrics["indexes_built"]) == (1, 0)
     client.batch(f"c:client000{c}:b:{n}:l:backup" for c in range(2) for n in range(1, 6))
-    assert 0 < broker.figures()["memory_bytes"] <= 100 * 1024
+    assert 0 < broker.metrics()["memory_bytes"] <= 100 * 1024
 
     # Raising the limit gives the backup another chance.
     broker.reload(max_index_files=1000)

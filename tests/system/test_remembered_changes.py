@@ -28,8 +28,8 @@ class Site:
         (self.lab.dir / "clients/web").write_text(f"password = lab\n{line}")
 
     def is_remembered(self, query):
-        hits = self.broker.figures()["memory_hits"]
-        return self.client.query(query).json() and self.broker.figures()["memory_hits"] > hits
+        hits = self.broker.metrics()["memory_hits"]
+        return self.client.query(query).json() and self.broker.metrics()["memory_hits"] > hits
 
     def backup(self, suffix):
         return self.client.query(f"c:web:b:1{suffix}").json()["clients"][0]["backups"][0]

@@ -53,7 +53,7 @@ def busy(tmp_path_factory):
             stopped.stop()
             key = broker.add_key("lyon", "worker", ["lyon"])
             stack.worker(key, pool=1, server="lyon", **stopped.worker_settings)
-            wait_for("lyon to fail", lambda: broker.figures("lyon").get("problem"))
+            wait_for("lyon to fail", lambda: broker.metrics("lyon").get("problem"))
             wait_for("progress", lambda: [bool(a["bytes"]) for a in actions(broker)] == [True] * 3)
             yield broker
 

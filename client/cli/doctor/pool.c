@@ -6,7 +6,7 @@
 #include "client/cli/answer.h"
 #include "client/cli/doctor/trial.h"
 
-#define REQUEST_PATIENCE SECONDS(5)
+#define REQUEST_TIMEOUT SECONDS(5)
 
 enum { GLANCE_MS = 50 };
 
@@ -27,25 +27,25 @@ static burpmq_t *open_handle(const char *credentials, problem_t *problem)
 {
     burpmq_t *mq = burpmq_open(credentials, problem->text);
     if (mq)
-        burpmq_set_timeout(mq, to_seconds(REQUEST_PATIENCE));
+        burpmq_set_timeout(mq, to_seconds(REQUEST_TIMEOUT));
     return mq;
 }
 
 burpmq_t *doctor_reach(const char *credentials, failure_t *failure)
 {
     burpmq_t *mq = open_handle(credentials, &failure->problem);
-    answer_t census = {0};
-    if (mq && !await(&census, mq, burpmq_submit_servers(mq, NULL))) {
-        *failure = census.failure;
+    answer_t stats = {0};
+    if (mq && !await(&stats, mq, burpmq_submit_servers(mq, NULL))) {
+        *failure = stats.failure;
         burpmq_close(&mq);
     }
-    answer_clear(&census);
+    answer_clear(&stats);
     return mq;
 }
 
-static const json_t *server_named(const answer_t *census, const char *name)
+static const json_t *server_named(const answer_t *stats, const char *name)
 {
-    JSON_FOREACH(server, json_get(census->json, "servers"))
+    JSON_FOREACH(server, json_get(stats->json, "servers"))
         if (strcmp(json_text(server, "name"), name) == 0)
             return server;
     return NULL;
@@ -123,42 +123,42 @@ static void check_answers(doctor_t *doctor, burpmq_t *mq)
 /* `trial` is NULL for a broker that was running. */
 static void check_server(doctor_t *doctor, burpmq_t *mq, const char *name, trial_t *trial)
 {
-    answer_t census = {0};
+    answer_t stats = {0};
     const json_t *server;
     for (;; usleep(GLANCE_MS * 1000)) {
-        await(&census, mq, burpmq_submit_servers(mq, NULL));
-        server = server_named(&census, name);
+        await(&stats, mq, burpmq_submit_servers(mq, NULL));
+        server = server_named(&stats, name);
         if (trial && trial_has_ended(trial)) {
             trial_report(doctor, trial, "children", true);
-            answer_clear(&census);
+            answer_clear(&stats);
             return;
         }
         if (has_settled(server) || (!trial && !json_integer(server, "workers")) || doctor_signal ||
             clock_now() >= doctor->deadline)
             break;
     }
-    if (census.json)
+    if (stats.json)
         check_children(doctor, server, name);
     else
-        doctor_say(doctor, VERDICT_PROBLEM, "children", "%s", census.failure.problem.text);
+        doctor_say(doctor, VERDICT_PROBLEM, "children", "%s", stats.failure.problem.text);
     if (json_integer(server, "children_ready") && burpmq_set_server(mq, name) == 0) {
         check_shim(doctor, server);
         check_answers(doctor, mq);
     }
-    answer_clear(&census);
+    answer_clear(&stats);
 }
 
 void doctor_ask_pool(doctor_t *doctor, burpmq_t *mq, const char *server)
 {
-    answer_t census = {0};
+    answer_t stats = {0};
     if (!server)
-        await(&census, mq, burpmq_submit_servers(mq, NULL));
-    const json_t *servers = json_get(census.json, "servers");
+        await(&stats, mq, burpmq_submit_servers(mq, NULL));
+    const json_t *servers = json_get(stats.json, "servers");
     JSON_FOREACH(each, servers)
         check_server(doctor, mq, json_text(each, "name"), NULL);
     if (!json_first(servers))
         check_server(doctor, mq, server ? server : doctor->settings->worker.server, NULL);
-    answer_clear(&census);
+    answer_clear(&stats);
 }
 
 void doctor_try_pool(doctor_t *doctor)

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/runtime/alloc.h"
-#include "base/runtime/listeners.h"
+#include "base/runtime/tcp_sockets.h"
 
 enum { PROC_FILE_MAX = 16384 };
 
@@ -70,9 +70,9 @@ static bool is_running(const doctor_t *doctor, const char *name)
 /* Listens for a moment. Returns 0 or errno. */
 static int try_port(const char *host, int64_t port)
 {
-    listeners_t listeners;
-    int error = listeners_open(&listeners, host, port);
-    listeners_close(&listeners);
+    tcp_sockets_t listeners;
+    int error = tcp_sockets_listen(&listeners, host, port);
+    tcp_sockets_close(&listeners);
     return error;
 }
 

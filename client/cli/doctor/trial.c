@@ -9,7 +9,7 @@
 #include "base/runtime/process.h"
 #include "conf/state_dir.h"
 
-#define PATIENCE SECONDS(5) /* for a broker to check a file, or to stop */
+#define TRIAL_TIMEOUT SECONDS(5) /* for a broker to check a file, or to stop */
 
 enum { LOG_MAX = 65536 };
 
@@ -57,7 +57,7 @@ bool trial_has_ended(trial_t *trial)
 static void await_end(trial_t *trial)
 {
     if (trial->pid)
-        process_await(trial->pid, PATIENCE, &trial->status);
+        process_await(trial->pid, TRIAL_TIMEOUT, &trial->status);
     trial->pid = 0;
 }
 
@@ -151,7 +151,7 @@ static int prepare(const settings_t *real, const char *directory, problem_t *pro
     settings_t *settings = NEW(settings_t);
     *settings = *real;
     settings->wants_gateway = false;
-    settings->global.drain_timeout = PATIENCE / 2;
+    settings->global.drain_timeout = TRIAL_TIMEOUT / 2;
     snprintf(settings->broker.state_dir, sizeof(setting_text_t), "%s", directory);
     snprintf(settings->broker.listen, sizeof(setting_text_t), "tcp://127.0.0.1:%d", free_port());
     char *text = settings_format(settings);

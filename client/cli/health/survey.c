@@ -212,7 +212,7 @@ bool health_survey(health_t *health, const health_rules_t *rules, burpmq_t *mq)
 {
     fleet_t fleet;
     bool named = fleet_survey(&fleet, rules->server, mq);
-    *health = (health_t){.failure = fleet.census.failure, .count = fleet.count};
+    *health = (health_t){.failure = fleet.stats.failure, .count = fleet.count};
     if (named)
         health->servers = must(calloc(fleet.count, sizeof *health->servers));
     for (size_t i = 0; named && i < fleet.count; i++)

@@ -11,7 +11,7 @@
 enum { BAR_LEAST = 4, BAR_PLAIN = 20, BAR_MOST = 30, NAME_LEAST = 8, ROOM_FOR_ELAPSED = 90 };
 
 /* How long a question may go unanswered before the frame says so. */
-#define PATIENCE SECONDS(3)
+#define SLOW_REPLY SECONDS(3)
 
 typedef struct {
     size_t action_rows, server_rows; /* under each table's titles */
@@ -83,7 +83,7 @@ static size_t count_actions(const top_watch_t *watch)
 
 static bool is_late(const top_question_t *question, nanos_t now)
 {
-    return question->id && now - question->asked_at >= PATIENCE;
+    return question->id && now - question->asked_at >= SLOW_REPLY;
 }
 
 static bool have_all_answered(const top_watch_t *watch, nanos_t now)
@@ -172,8 +172,8 @@ static void write_servers(FILE *out, const top_watch_t *watch, const layout_t *l
     if (shown < watch->count)
         fprintf(out, "and %zu more\n", watch->count - shown);
     if (!watch->count) {
-        char *trouble = spell_trouble(&watch->census, now);
-        const char *otherwise = watch->census.answer.json ? FLEET_IS_EMPTY : "asking the broker";
+        char *trouble = spell_trouble(&watch->stats, now);
+        const char *otherwise = watch->stats.answer.json ? FLEET_IS_EMPTY : "asking the broker";
         fprintf(out, "%s\n", *trouble ? trouble : otherwise);
         free(trouble);
     }

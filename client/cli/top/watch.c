@@ -36,7 +36,7 @@ void top_watch_clear(top_watch_t *watch)
         free(watch->servers[i].name);
     }
     free(watch->servers);
-    answer_clear(&watch->census.answer);
+    answer_clear(&watch->stats.answer);
     *watch = (top_watch_t){0};
 }
 
@@ -56,8 +56,8 @@ static void ask_server(top_server_t *server, burpmq_t *mq, nanos_t now)
 
 void top_watch_ask(top_watch_t *watch, nanos_t now)
 {
-    if (!watch->census.id)
-        expect(&watch->census, burpmq_submit_servers(watch->mq, NULL), now);
+    if (!watch->stats.id)
+        expect(&watch->stats, burpmq_submit_servers(watch->mq, NULL), now);
     for (size_t i = 0; i < watch->count; i++)
         ask_server(&watch->servers[i], watch->mq, now);
 }
@@ -72,10 +72,10 @@ static answer_t renew(top_question_t *question, burpmq_reply_t *reply)
 }
 
 /* The totals fall when a worker restarts, and stand still between a worker's reports. */
-static void read_figures(top_server_t *server, const json_t *figures)
+static void read_metrics(top_server_t *server, const json_t *metrics)
 {
-    int64_t requests = MAX(json_integer(figures, "requests"), 0);
-    int64_t microseconds = MAX(json_integer(figures, "request_microseconds"), 0);
+    int64_t requests = MAX(json_integer(metrics, "requests"), 0);
+    int64_t microseconds = MAX(json_integer(metrics, "request_microseconds"), 0);
     if (requests < server->requests || microseconds < server->request_microseconds)
         server->latency_microseconds = -1;
     else if (requests > server->requests)
@@ -83,33 +83,33 @@ static void read_figures(top_server_t *server, const json_t *figures)
             (microseconds - server->request_microseconds) / (requests - server->requests);
     server->requests = requests;
     server->request_microseconds = microseconds;
-    server->workers = json_integer(figures, "workers");
-    server->queued = json_integer(figures, "queued");
+    server->workers = json_integer(metrics, "workers");
+    server->queued = json_integer(metrics, "queued");
 }
 
-static void read_census(top_watch_t *watch, nanos_t now)
+static void read_stats(top_watch_t *watch, nanos_t now)
 {
     for (size_t i = 0; i < watch->count; i++)
         watch->servers[i].workers = watch->servers[i].queued = -1;
-    JSON_FOREACH(figures, json_get(watch->census.answer.json, "servers")) {
-        const char *name = json_text(figures, "name");
+    JSON_FOREACH(metrics, json_get(watch->stats.answer.json, "servers")) {
+        const char *name = json_text(metrics, "name");
         top_server_t *server = find_server(watch, name);
         if (!server && !watch->is_of_one_server) {
             server = add_server(watch, name);
             ask_server(server, watch->mq, now);
         }
         if (server)
-            read_figures(server, figures);
+            read_metrics(server, metrics);
     }
 }
 
 void top_watch_take(top_watch_t *watch, burpmq_reply_t *reply, nanos_t now)
 {
     uint64_t id = burpmq_reply_id(reply);
-    if (id == watch->census.id) {
-        answer_t old = renew(&watch->census, reply);
+    if (id == watch->stats.id) {
+        answer_t old = renew(&watch->stats, reply);
         answer_clear(&old);
-        read_census(watch, now);
+        read_stats(watch, now);
         return;
     }
     for (size_t i = 0; i < watch->count; i++) {

@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     burpmq_t *mq;
     bool is_of_one_server;
-    top_question_t census;
+    top_question_t stats;
     top_server_t *servers; /* by name */
     size_t count;
 } top_watch_t;

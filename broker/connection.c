@@ -1,0 +1,143 @@
+#include "broker/connection.h"
+
+#include "base/runtime/alloc.h"
+#include "base/runtime/log.h"
+#include "base/runtime/table.h"
+
+struct connections {
+    const settings_t *settings;
+    listener_t *listener;
+    connection_list_t all;
+    zhashx_t *by_route;
+    zhashx_t *by_id;
+    zlistx_t *lost;
+    uint64_t last_id;
+};
+
+connections_t *connections_new(const settings_t *settings, listener_t *listener)
+{
+    connections_t *connections = NEW(connections_t);
+    connections->settings = settings;
+    connections->listener = listener;
+    TAILQ_INIT(&connections->all);
+    connections->by_route = table_by_bytes();
+    connections->by_id = table_by_number();
+    connections->lost = must(zlistx_new());
+    return connections;
+}
+
+void connections_destroy(connections_t **connections)
+{
+    if (!*connections)
+        return;
+    TAILQ_FOREACH_SAFE(connection, &(*connections)->all, in_connections)
+        connections_remove(*connections, &connection);
+    zhashx_destroy(&(*connections)->by_route);
+    zhashx_destroy(&(*connections)->by_id);
+    zlistx_destroy(&(*connections)->lost);
+    free(*connections);
+    *connections = NULL;
+}
+
+connection_t *connections_add(connections_t *connections, const sender_t *sender,
+                              const grant_t *grant)
+{
+    connection_t *connection = NEW(connection_t);
+    connection->connections = connections;
+    connection->id = ++connections->last_id;
+    connection->route = (bytes_t){must_copy(sender->route), sender->route.size};
+    connection->key = curve_key_hex(&grant->public_key);
+    connection->fd = sender->fd;
+    connection->unsent = unsent_new();
+    connection->grant = *grant;
+    connection->grant.servers = must_copy(bytes_of(grant->servers));
+    TAILQ_INIT(&connection->requests);
+    TAILQ_INSERT_TAIL(&connections->all, connection, in_connections);
+    zhashx_insert(connections->by_route, &connection->route, connection);
+    zhashx_insert(connections->by_id, &connection->id, connection);
+    return connection;
+}
+
+void connections_remove(connections_t *connections, connection_t **connection_p)
+{
+    connection_t *connection = *connection_p;
+    connection_lose(connection);
+    zlistx_delete(connections->lost, zlistx_find(connections->lost, connection));
+    TAILQ_REMOVE(&connections->all, connection, in_connections);
+    zhashx_delete(connections->by_id, &connection->id);
+    credit_clear(&connection->credit);
+    unsent_release(&connection->unsent);
+    json_destroy(&connection->worker.metrics);
+    free(connection->worker.problem);
+    free(connection->grant.servers);
+    free((char *)connection->route.data);
+    free(connection);
+    *connection_p = NULL;
+}
+
+connection_t *connections_by_route(const connections_t *connections, bytes_t route)
+{
+    return zhashx_lookup(connections->by_route, &route);
+}
+
+connection_t *connections_by_id(const connections_t *connections, uint64_t id)
+{
+    return zhashx_lookup(connections->by_id, &id);
+}
+
+connection_list_t *connections_all(connections_t *connections)
+{
+    return &connections->all;
+}
+
+size_t connections_count(const connections_t *connections)
+{
+    return zhashx_size(connections->by_route);
+}
+
+connection_t *connections_first_lost(const connections_t *connections)
+{
+    return zlistx_head(connections->lost);
+}
+
+void connection_send(connection_t *connection, const message_t *message)
+{
+    /* A worker may be handed all that is pending at once. */
+    const settings_t *settings = connection->connections->settings;
+    int64_t most = settings->broker.max_unsent +
+                   (connection->worker.server ? 2 * settings->broker.max_pending : 0);
+    if (unsent_bytes(connection->unsent) > (size_t)most)
+        connection_close(connection, STATUS_BUSY,
+                         "this connection's unread messages fill the broker's max_unsent");
+    if (!connection->lost && !listener_send(connection->connections->listener, connection->route,
+                                            message, connection->unsent))
+        connection_lose(connection);
+}
+
+void connection_refuse(connection_t *connection, uint64_t id, status_t status, const char *text)
+{
+    message_t reply = message_failure(id, status, text);
+    connection_send(connection, &reply);
+}
+
+void connection_lose(connection_t *connection)
+{
+    if (connection->lost)
+        return;
+    connection->lost = true;
+    zhashx_delete(connection->connections->by_route,
+                  &connection->route); /* another connection may claim it */
+    zlistx_add_end(connection->connections->lost, connection);
+}
+
+void connection_close(connection_t *connection, status_t status, const char *text)
+{
+    if (connection->lost)
+        return;
+    if (status != STATUS_OK)
+        log_info("dismissed a connection of the key %s: %s", connection->grant.name, text);
+    listener_close(connection->connections->listener,
+                   &(sender_t){connection->route, connection->key.text, connection->fd}, status,
+                   text);
+    connection_lose(connection);
+}

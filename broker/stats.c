@@ -1,0 +1,189 @@
+#include "broker/stats.h"
+
+#include <inttypes.h>
+
+#include "base/runtime/alloc.h"
+#include "base/runtime/text.h"
+#include "proto/metrics.h"
+
+#define REPORT_TIMEOUT SECONDS(1)
+
+typedef struct asked {
+    uint64_t client;
+    uint64_t id;
+    uint64_t round;
+    nanos_t due;
+    TAILQ_ENTRY(asked) in_stats;
+} status_request_t;
+
+struct stats {
+    const settings_t *settings;
+    connections_t *connections;
+    const servers_t *servers;
+    TAILQ_HEAD(, asked) requests;
+    uint64_t round; /* the last that workers were asked for */
+    bool round_wanted;
+};
+
+stats_t *stats_new(const settings_t *settings, connections_t *connections, const servers_t *servers)
+{
+    stats_t *stats = NEW(stats_t);
+    stats->settings = settings;
+    stats->connections = connections;
+    stats->servers = servers;
+    TAILQ_INIT(&stats->requests);
+    return stats;
+}
+
+void stats_destroy(stats_t **stats)
+{
+    if (!*stats)
+        return;
+    TAILQ_FOREACH_SAFE(asked, &(*stats)->requests, in_stats)
+        free(asked);
+    free(*stats);
+    *stats = NULL;
+}
+
+void stats_request(stats_t *stats, connection_t *client, const message_t *request, nanos_t now)
+{
+    if (client->status_count >= (size_t)stats->settings->broker.max_in_flight) {
+        connection_refuse(client, request->id, STATUS_BUSY,
+                          "this connection has reached the broker's max_in_flight");
+        return;
+    }
+    status_request_t *asked = NEW(status_request_t);
+    asked->client = client->id;
+    asked->id = request->id;
+    asked->round = stats->round + 1;
+    asked->due = now + MIN(REPORT_TIMEOUT, message_timeout(request) / 2);
+    TAILQ_INSERT_TAIL(&stats->requests, asked, in_stats);
+    client->status_count++;
+    stats->round_wanted = true;
+}
+
+/* `client` is NULL if it has gone. */
+static void finish(stats_t *stats, status_request_t *asked, connection_t *client)
+{
+    if (client)
+        client->status_count--;
+    TAILQ_REMOVE(&stats->requests, asked, in_stats);
+    free(asked);
+}
+
+void stats_cancel(stats_t *stats, connection_t *client, uint64_t id)
+{
+    TAILQ_FOREACH_SAFE(asked, &stats->requests, in_stats) {
+        if (asked->client == client->id && asked->id == id) {
+            connection_refuse(client, id, STATUS_CANCELLED, "the request was cancelled");
+            finish(stats, asked, client);
+        }
+    }
+}
+
+static void write_server(FILE *out, const server_t *server)
+{
+    metrics_t sum = {0};
+    size_t workers = 0;
+    const char *problem = TAILQ_EMPTY(&server->workers) ? "no worker is connected" : NULL;
+    const connection_t *worker;
+    TAILQ_FOREACH(worker, &server->workers, worker.in_server) {
+        workers++;
+        problem = problem ? problem : worker->worker.problem;
+#define X(name, grows, description) \
+    sum.name += (uint64_t)json_integer(worker->worker.metrics, #name);
+        METRICS(X)
+#undef X
+    }
+    fprintf(out, "{\"name\":\"%s\",\"workers\":%zu,", server->name, workers);
+    metrics_write(out, &sum);
+    fputs(",\"problem\":", out);
+    if (problem)
+        text_write_json(out, bytes_of(problem));
+    fputs(problem ? "}" : "null}", out);
+}
+
+static void write_connections(FILE *out, connections_t *connections, const grant_t *grant)
+{
+    const char *comma = "";
+    fputs(",\"connections\":[", out);
+    const connection_t *connection;
+    TAILQ_FOREACH(connection, connections_all(connections), in_connections) {
+        const server_t *server = connection->worker.server;
+        if (server && !grant_covers(grant, bytes_of(server->name)))
+            continue;
+        fprintf(out, "%s{\"key\":\"%s\",\"role\":\"%s\",\"requests\":%zu", comma,
+                connection->grant.name, role_name(connection->grant.role),
+                connection->pending_count);
+        if (server)
+            fprintf(out, ",\"server\":\"%s\"", server->name);
+        fputc('}', out);
+        comma = ",";
+    }
+    fputc(']', out);
+}
+
+static void answer(const stats_t *stats, connection_t *client, uint64_t id)
+{
+    char *text;
+    size_t size;
+    FILE *out = must(open_memstream(&text, &size));
+    const char *comma = "";
+    fputs("{\"version\":\"" BURPMQ_VERSION "\",\"servers\":[", out);
+    const server_t *server;
+    TAILQ_FOREACH(server, stats->servers, in_servers) {
+        if (grant_covers(&client->grant, bytes_of(server->name))) {
+            fputs(comma, out);
+            write_server(out, server);
+            comma = ",";
+        }
+    }
+    fputc(']', out);
+    if (client->grant.role == ROLE_ADMIN)
+        write_connections(out, stats->connections, &client->grant);
+    fputc('}', out);
+    fclose(out);
+
+    for (size_t offset = 0; offset < size; offset += CHUNK_SIZE)
+        connection_send(client, &(message_t){
+                                    .type = MESSAGE_REPLY,
+                                    .id = id,
+                                    .status = bytes_of(status_name(STATUS_OK)),
+                                    .size = size,
+                                    .offset = offset,
+                                    .payload = {text + offset, MIN(size - offset, CHUNK_SIZE)},
+                                });
+    free(text);
+}
+
+void stats_work(stats_t *stats, nanos_t now)
+{
+    if (stats_is_idle(stats))
+        return;
+    stats->round += stats->round_wanted;
+    uint64_t reported = stats->round; /* by every worker */
+    const server_t *server;
+    connection_t *worker;
+    TAILQ_FOREACH(server, stats->servers, in_servers) {
+        TAILQ_FOREACH(worker, &server->workers, worker.in_server) {
+            if (stats->round_wanted)
+                connection_send(worker, &(message_t){.type = MESSAGE_REPORT, .id = stats->round});
+            reported = MIN(reported, worker->worker.round);
+        }
+    }
+    stats->round_wanted = false;
+
+    TAILQ_FOREACH_SAFE(asked, &stats->requests, in_stats) {
+        if (asked->round > reported && now < asked->due)
+            continue;
+        connection_t *client = connections_by_id(stats->connections, asked->client);
+        if (client)
+            answer(stats, client, asked->id);
+        finish(stats, asked, client);
+    }
+}
+
+bool stats_is_idle(const stats_t *stats)
+{
+    return TAILQ_EMPTY(&stats->requests);
+}
