@@ -86,3 +86,12 @@ static inline bytes_t bytes_take_item(bytes_t *list)
     *list = bytes_trim(*list);
     return item;
 }
+
+/* Whether a comma-separated list has this item. */
+static inline bool bytes_list_has(bytes_t list, bytes_t item)
+{
+    while (list.size)
+        if (bytes_equal(bytes_take_item(&list), item))
+            return true;
+    return false;
+}

@@ -183,7 +183,7 @@ static void from_anyone(connection_t *connection, const message_t *message)
 {
     if (message->type == MESSAGE_PING) {
         connection_send(connection, &(message_t){.type = MESSAGE_PONG});
-    } else if (message->type == MESSAGE_UNKNOWN) {
+    } else if (message->type == MESSAGE_UNKNOWN || message->type == MESSAGE_CALL) {
         if (message->id)
             connection_refuse(connection, message->id, STATUS_UNSUPPORTED,
                               "the broker does not know this request");

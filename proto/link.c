@@ -23,6 +23,7 @@ struct link {
     int fd;             /* libzmq's TCP socket, or -1 */
     const char *ending; /* the connection has ended thus; what it delivered is still to be read */
     heartbeat_t heartbeat;
+    uint64_t unanswered_pings;
     status_t status;
     problem_t problem;
 };
@@ -117,6 +118,7 @@ void link_dial(link_t *link, const message_t *hello, nanos_t now)
     link->state = LINK_DIALLING;
     link->dialled_at = now;
     link->fd = -1;
+    link->unanswered_pings = 0;
     link->ending = NULL;
     link->watch(link->arg, link->socket, link->monitor);
     link_send(link, hello);
@@ -124,6 +126,7 @@ void link_dial(link_t *link, const message_t *hello, nanos_t now)
 
 void link_send(link_t *link, const message_t *message)
 {
+    link->unanswered_pings += message->type == MESSAGE_PING;
     if (link->state != LINK_DOWN && !wire_send(link->socket, message) && !link->ending)
         link->ending = "the connection was lost";
 }
@@ -166,6 +169,7 @@ static link_event_t take(link_t *link, incoming_t *incoming, nanos_t now)
         link->state = LINK_LEAVING;
         problem_set(&link->problem, "%s: the broker is shutting down", link->broker->endpoint);
     } else if (link->state != LINK_DIALLING) {
+        link->unanswered_pings -= message->type == MESSAGE_PONG && link->unanswered_pings;
         return LINK_MESSAGE;
     }
     incoming_close(incoming);
@@ -215,6 +219,11 @@ bool link_check(link_t *link, bool expecting, nanos_t now)
     if (reason)
         lose(link, STATUS_UNAVAILABLE, bytes_of(reason));
     return !reason;
+}
+
+uint64_t link_unanswered_pings(const link_t *link)
+{
+    return link->unanswered_pings;
 }
 
 nanos_t link_due(const link_t *link)

@@ -51,5 +51,8 @@ MUST_CHECK link_event_t link_read(link_t *link, incoming_t *incoming, nanos_t no
  * silence means nothing. */
 MUST_CHECK bool link_check(link_t *link, bool expecting, nanos_t now);
 
+/* The pings sent on this connection that the broker has not answered yet. */
+uint64_t link_unanswered_pings(const link_t *link);
+
 /* When link_check is next needed, if something is expected. */
 nanos_t link_due(const link_t *link);

@@ -11,7 +11,8 @@ static const bytes_t type_names[] = {
     [MESSAGE_CANCEL] = BYTES("cancel"),     [MESSAGE_PING] = BYTES("ping"),
     [MESSAGE_PONG] = BYTES("pong"),         [MESSAGE_LEAVE] = BYTES("leave"),
     [MESSAGE_BYE] = BYTES("bye"),           [MESSAGE_REPORT] = BYTES("report"),
-    [MESSAGE_GONE] = BYTES("gone"),
+    [MESSAGE_GONE] = BYTES("gone"),         [MESSAGE_CALL] = BYTES("call"),
+    [MESSAGE_CHUNK] = BYTES("chunk"),
 };
 
 typedef enum { UINT, BOOL, STR, BIN } kind_t;
@@ -28,11 +29,13 @@ typedef struct {
     }
 
 static const field_t fields[] = {
-    FIELD(id, UINT),         FIELD(version, UINT),     FIELD(role, STR),     FIELD(instance, UINT),
-    FIELD(window, UINT),     FIELD(max_request, UINT), FIELD(server, STR),   FIELD(query, BIN),
-    FIELD(timeout_ms, UINT), FIELD(max_age_ms, UINT),  FIELD(priority, STR), FIELD(no_wait, BOOL),
-    FIELD(caller, UINT),     FIELD(status, STR),       FIELD(text, STR),     FIELD(age_ms, UINT),
-    FIELD(size, UINT),       FIELD(offset, UINT),      FIELD(bytes, UINT),   FIELD(ready, UINT),
+    FIELD(id, UINT),          FIELD(version, UINT),     FIELD(role, STR),     FIELD(instance, UINT),
+    FIELD(window, UINT),      FIELD(max_request, UINT), FIELD(server, STR),   FIELD(query, BIN),
+    FIELD(timeout_ms, UINT),  FIELD(max_age_ms, UINT),  FIELD(priority, STR), FIELD(no_wait, BOOL),
+    FIELD(caller, UINT),      FIELD(status, STR),       FIELD(text, STR),     FIELD(age_ms, UINT),
+    FIELD(size, UINT),        FIELD(offset, UINT),      FIELD(bytes, UINT),   FIELD(ready, UINT),
+    FIELD(ready_since, UINT), FIELD(features, STR),     FIELD(methods, STR),  FIELD(method, STR),
+    FIELD(client, BIN),
 };
 
 typedef struct {

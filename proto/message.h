@@ -7,14 +7,21 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/macros.h"
+#include "base/problem.h"
 #include "proto/status.h"
 
 enum {
     PROTOCOL_VERSION = 1,
     HEADER_MAX = 64 * 1024,
     CHUNK_SIZE = 256 * 1024,
-    CREDIT_STEP = 128 * 1024, /* a reader sends credit once it has read this much */
+    CREDIT_STEP = 128 * 1024,    /* a reader sends credit once it has read this much */
+    STREAM_WINDOW = 1024 * 1024, /* what a client lets a stream send ahead of its reading */
 };
+
+/* What a peer understands beyond the first release of version 1. A peer ignores fields that it
+ * doesn't know, so anything that must not be ignored is sent only to a peer that lists it. */
+#define FEATURE_CALL "call"
+#define FEATURES FEATURE_CALL
 
 #define DEFAULT_TIMEOUT SECONDS(30)
 #define LONGEST_TIME SECONDS(7 * 86400) /* a longer timeout or max_age counts as this */
@@ -36,6 +43,8 @@ typedef enum {
     MESSAGE_BYE,
     MESSAGE_REPORT,
     MESSAGE_GONE,
+    MESSAGE_CALL,
+    MESSAGE_CHUNK,
 } message_type_t;
 
 /* It owns none of its bytes. */
@@ -45,12 +54,16 @@ typedef struct {
 
     uint64_t version;
     bytes_t role;
+    bytes_t features;
+    bytes_t methods;
     uint64_t instance;
     uint64_t window;
     uint64_t max_request;
 
     bytes_t server;
     bytes_t query;
+    bytes_t method;
+    bytes_t client; /* a burp client */
     uint64_t timeout_ms;
     uint64_t max_age_ms;
     bytes_t priority;
@@ -65,6 +78,7 @@ typedef struct {
 
     uint64_t bytes;
     uint64_t ready;
+    uint64_t ready_since;
 
     bytes_t payload; /* the second frame */
 } message_t;
@@ -92,6 +106,11 @@ static inline nanos_t message_duration(uint64_t milliseconds)
 static inline nanos_t message_timeout(const message_t *request)
 {
     return request->timeout_ms ? message_duration(request->timeout_ms) : DEFAULT_TIMEOUT;
+}
+
+static inline bool message_opens_stream(const message_t *request)
+{
+    return request->type == MESSAGE_CALL && request->window > 0;
 }
 
 static inline bool message_is_background(const message_t *request)

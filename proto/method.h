@@ -1,0 +1,58 @@
+/* The methods: what a request can ask a worker to do.
+ *
+ * Clients, brokers and workers all read this one table. A row named NAME is answered by
+ * method_NAME in worker/methods/NAME.c, and is described in docs/protocol.md. */
+#pragma once
+
+#include "proto/message.h"
+
+/* What a key must allow. */
+typedef enum { PERMISSION_READ } permission_t;
+
+typedef enum {
+    ROUTE_BY_CLIENT,  /* to the worker that has the burp client cached; with none, to the primary */
+    ROUTE_TO_PRIMARY, /* to the worker that has been ready longest */
+} routing_t;
+
+enum {
+    METHOD_RETRIES = 1, /* it changes nothing, so it may be sent again if a part is lost */
+    METHOD_STREAMS = 2, /* its reply is a stream, whose time limit is on idleness */
+};
+
+/* X(name, permission, routing, flags, default time limit in seconds) */
+#define METHODS(X)                                                     \
+    X(query, PERMISSION_READ, ROUTE_BY_CLIENT, METHOD_RETRIES, 30)     \
+    X(versions, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES, 30) \
+    X(walk, PERMISSION_READ, ROUTE_BY_CLIENT, METHOD_RETRIES | METHOD_STREAMS, 300)
+
+typedef enum {
+#define X(name, ...) METHOD_##name,
+    METHODS(X)
+#undef X
+} method_id_t;
+
+typedef struct {
+    method_id_t id;
+    const char *name;
+    permission_t permission;
+    routing_t routing;
+    unsigned flags;
+    nanos_t timeout;
+} method_t;
+
+/* The names that a `call` may give, with commas between. A worker announces them. */
+const char *method_names(void);
+
+/* The row that a `query`, `versions` or `call` message asks for, or NULL. A `call` can't name
+ * `query`, because the broker has to read a query and does not read a call's parameters. */
+const method_t *method_of(const message_t *request);
+
+/* Whether the request asks for a stream if and only if the method gives one. */
+MUST_CHECK bool method_check_shape(const method_t *method, const message_t *request,
+                                   problem_t *problem);
+
+/* The request's own time limit, or else the method's. */
+static inline nanos_t method_timeout(const method_t *method, const message_t *request)
+{
+    return request->timeout_ms ? message_duration(request->timeout_ms) : method->timeout;
+}
