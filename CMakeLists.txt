@@ -43,7 +43,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prot
 add_link_options(LINKER:--as-needed,-z,relro,-z,now,-z,noexecstack)
 
 # The shim is loaded into burp, so it is defined before the sanitizers are turned on.
-add_library(shim MODULE worker/shim.c)
+add_library(shim MODULE worker/burp/shim.c)
 target_link_libraries(shim PRIVATE ${CMAKE_DL_LIBS})
 target_link_options(shim PRIVATE -s)
 

@@ -2,9 +2,9 @@
  * client_list follows how current each child's view of the clients is. */
 #pragma once
 
-#include "worker/attempt.h"
-#include "worker/browse_guard.h"
-#include "worker/child.h"
+#include "worker/burp/browse_guard.h"
+#include "worker/burp/monitor.h"
+#include "worker/fetch/attempt.h"
 
 typedef struct {
     /* The pool's. */

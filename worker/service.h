@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/runtime/loop.h"
-#include "worker/caller.h"
+#include "worker/session/caller.h"
 
 typedef struct service service_t;
 

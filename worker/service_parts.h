@@ -2,10 +2,10 @@
  * needed for; dispatch.c gives children their attempts, and deals with what comes of them. */
 #pragma once
 
-#include "worker/cache.h"
-#include "worker/client_list.h"
-#include "worker/fetch.h"
-#include "worker/pool.h"
+#include "worker/burp/pool.h"
+#include "worker/cache/cache.h"
+#include "worker/fetch/client_list.h"
+#include "worker/fetch/fetch.h"
 #include "worker/service.h"
 
 #define NEWLINE_REFUSAL "burp cannot be asked for a path that holds a newline"

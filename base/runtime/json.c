@@ -1,5 +1,6 @@
 #include "base/runtime/json.h"
 
+#include <yajl/yajl_gen.h>
 #include <yajl/yajl_parse.h>
 
 #include "base/runtime/alloc.h"
@@ -165,4 +166,18 @@ bool json_lists(const json_t *object, const char *key, const char *wanted)
         if (bytes_are(item->value, wanted))
             return true;
     return false;
+}
+
+static void write_to_file(void *out, const char *text, size_t size)
+{
+    fwrite(text, 1, size, out);
+}
+
+void json_write_string(FILE *out, bytes_t string)
+{
+    yajl_gen generator = must(yajl_gen_alloc(NULL));
+    yajl_gen_config(generator, yajl_gen_print_callback, write_to_file, out);
+    yajl_gen_string(generator, (const unsigned char *)(string.size ? string.data : ""),
+                    string.size);
+    yajl_gen_free(generator);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <stdio.h>
 
 #include "base/bytes.h"
 #include "base/macros.h"
@@ -43,3 +44,7 @@ int64_t json_integer(const json_t *object, const char *key);
 
 /* Whether the member is an array with this string in it. */
 bool json_lists(const json_t *object, const char *key, const char *wanted);
+
+/* Writes a string as burp does, for json_parse to read back. Bytes that aren't UTF-8 are left as
+ * they are, so the result is for programs. For a terminal, use text_write_json. */
+void json_write_string(FILE *out, bytes_t string);

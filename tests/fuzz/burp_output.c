@@ -2,8 +2,8 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "base/runtime/json.h"
-#include "worker/attempt.h"
-#include "worker/framing.h"
+#include "worker/burp/framing.h"
+#include "worker/fetch/attempt.h"
 
 static void conclude(attempt_t *attempt, blob_t *seen)
 {

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "proto/query.h"
-#include "worker/file_index.h"
+#include "worker/cache/file_index.h"
 
 static record_t take_entry(bytes_t *lines)
 {

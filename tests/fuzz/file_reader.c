@@ -2,7 +2,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "base/runtime/json.h"
-#include "worker/file_reader.h"
+#include "worker/cache/file_reader.h"
 
 static void fuzz(bytes_t input)
 {

@@ -2,7 +2,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "base/runtime/json.h"
-#include "worker/reply_offsets.h"
+#include "worker/burp/reply_offsets.h"
 
 static void check_splice(const offsets_t *offsets, bytes_t reply, const backup_t *backup,
                          query_kind_t kind)

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "worker/client_list.h"
+#include "worker/fetch/client_list.h"
 
 #define ROW(name, status, number) \
     "{\"name\":\"" name "\",\"run_status\":\"" status "\",\"backups\":[{\"number\":" #number "}]}"

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "worker/framing.h"
+#include "worker/burp/framing.h"
 
 /* Checks the events, written as (remark), <, body and >, for every size of read. */
 static void assert_framed(const char *output, const char *wanted)

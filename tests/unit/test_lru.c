@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "worker/lru.h"
+#include "worker/cache/lru.h"
 
 static void put(lru_t *memory, const char *key, size_t size, nanos_t expires_at)
 {

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "worker/caller.h"
+#include "worker/session/caller.h"
 
 enum { ALL_LANES = (1 << LANE_COUNT) - 1 };
 
