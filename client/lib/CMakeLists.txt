@@ -1,8 +1,8 @@
-add_library(burpmq SHARED brokers.c call.c handle.c session.c)
+add_library(burpmq SHARED brokers.c call.c handle.c inbox.c session.c)
 target_include_directories(burpmq PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(burpmq PRIVATE proto)
 target_link_options(burpmq PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/burpmq.map)
-set_target_properties(burpmq PROPERTIES VERSION 1.0.0 SOVERSION 1 PUBLIC_HEADER burpmq.h)
+set_target_properties(burpmq PROPERTIES VERSION 1.1.0 SOVERSION 1 PUBLIC_HEADER burpmq.h)
 
 file(RELATIVE_PATH PC_TO_PREFIX ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
 configure_file(burpmq.pc.in burpmq.pc @ONLY)

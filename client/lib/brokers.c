@@ -4,8 +4,8 @@
 #include <sys/epoll.h>
 
 #define REDIAL_NEEDED MILLISECONDS(100) /* while no broker is up */
-#define REDIAL_SPARE SECONDS(1)
-#define DIAL_GRACE MILLISECONDS(1500) /* how long a call waits for an attempt */
+#define REDIAL_SPARE SECONDS(1)         /* while another broker is up */
+#define DIAL_GRACE MILLISECONDS(1500)   /* how long a call waits for an attempt */
 
 static void watch(void *arg, void *socket, void *monitor)
 {
@@ -23,16 +23,16 @@ bool brokers_open(brokers_t *brokers, const credentials_t *credentials, int epol
 {
     brokers->credentials = *credentials;
     brokers->epoll = epoll;
-    bool whole = (brokers->context = zmq_ctx_new()) != NULL;
-    for (size_t i = 0; whole && i < credentials->broker_count; i++) {
+    bool opened = (brokers->context = zmq_ctx_new()) != NULL;
+    for (size_t i = 0; opened && i < credentials->broker_count; i++) {
         broker_t *broker = &brokers->at[brokers->count++];
         broker->all = brokers;
         broker->dialled_at = broker->failed_attempt_at = LONG_AGO;
         TAILQ_INIT(&broker->sent);
         broker->link = link_new(brokers->context, &brokers->credentials, i, watch, broker);
-        whole = broker->link != NULL;
+        opened = broker->link != NULL;
     }
-    return whole;
+    return opened;
 }
 
 void brokers_close(brokers_t *brokers)
@@ -53,7 +53,16 @@ unsigned brokers_up(const brokers_t *brokers)
     return up;
 }
 
-/* When a link that is about to be dialled, or is being, has had its chance to come up. */
+unsigned brokers_able(const brokers_t *brokers, message_type_t type)
+{
+    unsigned able = brokers_up(brokers);
+    BROKERS_FOREACH(broker, brokers)
+        if (type == MESSAGE_CALL && !broker->takes_calls)
+            able &= ~broker_bit(broker);
+    return able;
+}
+
+/* Until when calls wait for this broker to come up. LONG_AGO if it is not being dialled. */
 static nanos_t grace_ends(const broker_t *broker, nanos_t now)
 {
     if (link_state(broker->link) == LINK_DOWN && now >= broker->dialled_at + REDIAL_SPARE)
@@ -66,8 +75,10 @@ static nanos_t redial(broker_t *broker, nanos_t pause, nanos_t now)
     if (link_state(broker->link) == LINK_DOWN && now >= broker->dialled_at + pause) {
         broker->dialled_at = now;
         broker->all->wrote = true;
-        message_t hello = {
-            .type = MESSAGE_HELLO, .version = PROTOCOL_VERSION, .role = bytes_of("client")};
+        message_t hello = {.type = MESSAGE_HELLO,
+                           .version = PROTOCOL_VERSION,
+                           .role = bytes_of("client"),
+                           .features = bytes_of(FEATURES)};
         link_dial(broker->link, &hello, now);
         if (link_state(broker->link) == LINK_DOWN)
             broker->failed_attempt_at = now;
@@ -97,7 +108,7 @@ bool brokers_may_come_up(const brokers_t *brokers, nanos_t now)
     return false;
 }
 
-bool brokers_are_hopeless(const brokers_t *brokers, nanos_t since, nanos_t now)
+bool brokers_have_all_failed(const brokers_t *brokers, nanos_t since, nanos_t now)
 {
     BROKERS_FOREACH(broker, brokers) {
         link_state_t state = link_state(broker->link);

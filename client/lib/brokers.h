@@ -12,32 +12,33 @@ typedef struct {
     link_t *link;
     int fds[2]; /* those of the link's sockets */
     nanos_t dialled_at;
-    nanos_t failed_attempt_at; /* when the last attempt that is over began */
+    nanos_t failed_attempt_at; /* when the latest failed attempt was dialled */
 
-    /* The session's. */
+    /* The session keeps these. */
+    bool takes_calls; /* its welcome listed FEATURE_CALL */
     uint64_t window;
     uint64_t max_request;
     call_list_t sent;
     size_t sent_count;
-    uint64_t uncredited;
-    bool unanswered; /* nothing has come since a call was sent, though that may have timed out */
+    uint64_t uncredited; /* payload bytes read since the last credit for the connection */
+    bool unanswered;     /* silent since a call was sent, even if that call has timed out since */
 } broker_t;
 
-/* All zeroes is closed. It can't be moved while it is open. */
+/* A zeroed struct is closed. An open one must not be moved, since its brokers point to it. */
 struct brokers {
     credentials_t credentials;
     void *context;
     int epoll;
     broker_t at[BROKERS_MAX];
     size_t count;
-    bool wrote; /* a send may swallow the signal of an arrival, so read again after one */
+    bool wrote; /* a send can clear libzmq's edge-triggered descriptor, so read again after it */
 };
 
 #define BROKERS_FOREACH(broker, brokers)                       \
     for (__typeof__(&(brokers)->at[0]) broker = (brokers)->at; \
          (broker) < (brokers)->at + (brokers)->count; (broker)++)
 
-/* Sockets are added to `epoll`. Close it afterwards, whatever the outcome. */
+/* Sockets are added to `epoll`. Call brokers_close afterwards, even if this fails. */
 MUST_CHECK bool brokers_open(brokers_t *brokers, const credentials_t *credentials, int epoll);
 void brokers_close(brokers_t *brokers);
 
@@ -46,17 +47,21 @@ static inline unsigned broker_bit(const broker_t *broker)
     return 1U << (broker - broker->all->at);
 }
 
-/* The bits of those that take requests. */
+/* A bit for each broker that takes requests. */
 unsigned brokers_up(const brokers_t *brokers);
 
-/* Dials those that are due. Returns when any link next needs attention. */
+/* A bit for each broker that is up and recent enough to understand this type of request. */
+unsigned brokers_able(const brokers_t *brokers, message_type_t type);
+
+/* Dials the brokers that are due. Returns when any link next needs attention. */
 nanos_t brokers_dial(brokers_t *brokers, nanos_t now);
 
-/* Whether one that is not up is about to be dialled, or has only just been. */
+/* Whether a broker that is not up is about to be dialled, or was dialled only just now. */
 bool brokers_may_come_up(const brokers_t *brokers, nanos_t now);
 
-/* With none up: whether each has had its chance since `since`. */
-bool brokers_are_hopeless(const brokers_t *brokers, nanos_t since, nanos_t now);
+/* Whether every broker has failed an attempt made since `since`, or is leaving or slow to answer.
+ */
+bool brokers_have_all_failed(const brokers_t *brokers, nanos_t since, nanos_t now);
 
-/* What their failures come to. It is `unavailable` unless they all agree. */
+/* Lists why each broker is down. Returns their common status, or else `unavailable`. */
 status_t brokers_describe_outage(const brokers_t *brokers, problem_t *problem);

@@ -27,18 +27,18 @@ extern "C" {
 typedef struct burpmq burpmq_t;
 typedef struct burpmq_reply burpmq_reply_t;
 
-/* Every request ends once, by its deadline, with one of these. */
+/* Every request ends exactly once, within its time limit, with one of these. */
 typedef enum {
     BURPMQ_OK,
     BURPMQ_NOT_FOUND,   /* burp has no such client or backup */
-    BURPMQ_BAD_QUERY,   /* not a query that burpmq passes on */
+    BURPMQ_BAD_QUERY,   /* not a query that burpmq passes on, or wrong parameters */
     BURPMQ_DENIED,      /* the key is unknown or revoked, or may not ask this */
     BURPMQ_BUSY,        /* a limit was reached: try again later */
     BURPMQ_TIMEOUT,     /* the deadline passed */
     BURPMQ_UNAVAILABLE, /* no broker, worker or burp server can be reached */
     BURPMQ_BURP_ERROR,  /* burp could not give a valid answer */
     BURPMQ_TOO_LARGE,   /* the request or its reply is over a limit */
-    BURPMQ_UNSUPPORTED, /* the broker does not know this request */
+    BURPMQ_UNSUPPORTED, /* the broker or the worker does not know this request */
     BURPMQ_CANCELLED,   /* burpmq_cancel ended it */
     BURPMQ_UNKNOWN      /* a failure that this release has no name for: see its message */
 } burpmq_status_t;
@@ -59,10 +59,11 @@ void burpmq_close(burpmq_t **mq);
 /* NULL, the default, means the one server that the key is limited to, or else "default". */
 int burpmq_set_server(burpmq_t *mq, const char *name);
 
-/* The time from a request to its deadline. 0, the default, means 30 s, and 300 s to browse. */
+/* The time from a request to its deadline, or for a stream the time that it may be idle.
+ * 0, the default, means 30 s, 300 s to browse, or a method's own limit. */
 int burpmq_set_timeout(burpmq_t *mq, double seconds);
 
-/* How old an answer may be. The default is 2 s; with 0, burp is asked afresh. */
+/* How old a cached answer may be. The default is 2 s; with 0, burp is asked afresh. */
 int burpmq_set_max_age(burpmq_t *mq, double seconds);
 
 /* Interactive requests, the default, overtake background ones. */
@@ -81,17 +82,44 @@ burpmq_reply_t *burpmq_versions(burpmq_t *mq);
 /* The broker's view of its servers: {"servers":[{"name":...,"workers":...},...]} */
 burpmq_reply_t *burpmq_servers(burpmq_t *mq);
 
+/* Calls one of the methods in docs/protocol.md. `client` is the burp client that it is about, and
+ * `params` a JSON object. Either may be NULL. In `params`, write bytes over 127 as they are, not as
+ * \u escapes. A method that this release doesn't know is passed on, but never sent twice. */
+burpmq_reply_t *burpmq_call(burpmq_t *mq, const char *method, const char *client,
+                            const char *params);
+
 /* Calls that don't block. Any number of requests may be outstanding, and they end in any order.
  * Each returns the request's id, or 0 without memory. `tag` comes back with the reply. */
 uint64_t burpmq_submit_query(burpmq_t *mq, const char *query, void *tag);
 uint64_t burpmq_submit_versions(burpmq_t *mq, void *tag);
 uint64_t burpmq_submit_servers(burpmq_t *mq, void *tag);
+uint64_t burpmq_submit_call(burpmq_t *mq, const char *method, const char *client,
+                            const char *params, void *tag);
 
-/* The next request to have ended, waiting for up to `wait_ms`: not at all for 0, and with no limit
- * for -1. NULL if none has ended by then, or none is outstanding. */
+/* The next request to have ended, or the next chunk of any stream. It waits for up to `wait_ms`:
+ * not at all for 0, and with no limit for -1. NULL if nothing comes, or nothing is outstanding. */
 burpmq_reply_t *burpmq_receive(burpmq_t *mq, int wait_ms);
 
-/* Ends a request with BURPMQ_CANCELLED, unless it has ended. It must still be received. */
+/* Calls a method that gives a stream. Each chunk comes as a reply with the stream's id and tag.
+ * A last reply, which is not a chunk, has the status: the stream is complete only if that is
+ * BURPMQ_OK. The worker sends at most about 1 MB ahead of what has been read.
+ *
+ *     uint64_t id = burpmq_submit_stream(mq, "walk", "web1", "{\"backup\":7}", NULL);
+ *     while (burpmq_reply_is_chunk(reply = burpmq_stream_read(mq, id, -1))) {
+ *         fputs(burpmq_reply_data(reply), stdout);
+ *         burpmq_reply_destroy(&reply);
+ *     }
+ *     if (burpmq_reply_status(reply) != BURPMQ_OK)
+ *         fprintf(stderr, "%s\n", burpmq_reply_message(reply));
+ *     burpmq_reply_destroy(&reply); */
+uint64_t burpmq_submit_stream(burpmq_t *mq, const char *method, const char *client,
+                              const char *params, void *tag);
+
+/* As burpmq_receive, but for one stream alone. NULL at once if `id` is not an open stream. */
+burpmq_reply_t *burpmq_stream_read(burpmq_t *mq, uint64_t id, int wait_ms);
+
+/* Ends a request with BURPMQ_CANCELLED, unless it has ended. It must still be received.
+ * A stream's unread chunks are dropped; if there were any, it always ends as cancelled. */
 void burpmq_cancel(burpmq_t *mq, uint64_t id);
 
 /* A descriptor for poll, select or epoll. When it is readable, call burpmq_receive(mq, 0) until
@@ -100,10 +128,14 @@ int burpmq_fd(burpmq_t *mq);
 
 burpmq_status_t burpmq_reply_status(const burpmq_reply_t *reply);
 
+/* 1 for a chunk of a stream, whose status is BURPMQ_OK. 0 for a reply that ends its request. */
+int burpmq_reply_is_chunk(const burpmq_reply_t *reply);
+
 /* A sentence that names the cause of a failure, or "". */
 const char *burpmq_reply_message(const burpmq_reply_t *reply);
 
-/* The JSON, ended by NUL, or "" after a failure. burp's need not be UTF-8. */
+/* The JSON, ended by NUL, or "" after a failure. It need not be UTF-8.
+ * A chunk of a stream of rows holds whole lines, each of which is a JSON object. */
 const char *burpmq_reply_data(const burpmq_reply_t *reply);
 size_t burpmq_reply_size(const burpmq_reply_t *reply);
 

@@ -2,51 +2,84 @@
 
 #include <stdlib.h>
 
+#include "proto/method.h"
 #include "proto/query.h"
 
 #define BROWSE_TIMEOUT SECONDS(300)
 
-/* The broker's deadline is earlier by this, so that its account of a time-out arrives in time. */
+/* The broker is given this much less time, so that its reply, which knows the cause of a timeout,
+ * arrives before the library's own deadline. */
 #define HEAD_START MILLISECONDS(50)
 
 _Static_assert((int)BURPMQ_CANCELLED == STATUS_CANCELLED && (int)BURPMQ_UNKNOWN == STATUS_UNKNOWN,
                "the public statuses are the protocol's");
 
-static nanos_t default_timeout(bytes_t text)
+static nanos_t default_timeout(const request_t *request, const method_t *method)
 {
     query_t query;
     problem_t ignored;
-    return query_parse(&query, text, &ignored) && query_browses(&query) ? BROWSE_TIMEOUT
-                                                                        : DEFAULT_TIMEOUT;
+    if (query_parse(&query, request->query, &ignored) && query_browses(&query))
+        return BROWSE_TIMEOUT;
+    return method ? method->timeout : DEFAULT_TIMEOUT;
 }
 
-call_t *call_new(message_type_t type, const char *query, const call_options_t *options, nanos_t now)
+/* Copies the bytes to *space, and moves that past them. */
+static bytes_t store(char **space, bytes_t bytes)
 {
-    size_t size = strlen(query);
-    call_t *call = calloc(1, sizeof *call + size + 1);
+    bytes_t copy = {*space, bytes.size};
+    if (bytes.size)
+        *space = mempcpy(*space, bytes.data, bytes.size);
+    return copy;
+}
+
+call_t *call_new(const request_t *request, const call_options_t *options, nanos_t now)
+{
+    call_t *call = calloc(1, sizeof *call + request->query.size + request->method.size +
+                                 request->client.size + request->params.size);
     if (!call)
         return NULL;
-    call->type = type;
-    call->query = (bytes_t){memcpy(call + 1, query, size + 1), size};
+    char *space = (char *)(call + 1);
+    call->request = *request;
+    call->request.query = store(&space, request->query);
+    call->request.method = store(&space, request->method);
+    call->request.client = store(&space, request->client);
+    call->request.params = store(&space, request->params);
     call->options = *options;
+    TAILQ_INIT(&call->chunks);
+
+    const method_t *method =
+        method_of(&(message_t){.type = request->type, .method = request->method});
+    call->retries = method ? method->flags & METHOD_RETRIES : request->type == MESSAGE_STATUS;
+    call->may_wait = !call->retries; /* it gets only one attempt */
+    call->timeout = options->timeout ? options->timeout : default_timeout(request, method);
     call->made_at = now;
-    call->deadline = now + (options->timeout ? options->timeout : default_timeout(call->query));
+    call->deadline = now + call->timeout;
     return call;
 }
 
-message_t call_request(const call_t *call, nanos_t now)
+message_t call_message(const call_t *call, nanos_t now)
 {
-    nanos_t left = call->deadline - now;
+    const request_t *request = &call->request;
+    nanos_t limit = request->is_stream ? call->timeout : call->deadline - now;
     return (message_t){
-        .type = call->type,
+        .type = request->type,
         .id = call->id,
         .server = bytes_of(call->options.server),
-        .query = call->query,
-        .timeout_ms = MAX(to_milliseconds(left - MIN(HEAD_START, left / 10)), 1),
+        .query = request->query,
+        .method = request->method,
+        .client = request->client,
+        .payload = request->params,
+        .window = request->is_stream ? STREAM_WINDOW : 0,
+        .timeout_ms = MAX(to_milliseconds(limit - MIN(HEAD_START, limit / 10)), 1),
         .max_age_ms = (uint64_t)(call->options.max_age / MILLISECONDS(1)),
         .priority = message_priority(call->options.background),
         .no_wait = !call->may_wait,
     };
+}
+
+bool call_may_resend(const call_t *call)
+{
+    return call->retries && !(call->request.is_stream && call->received > 0);
 }
 
 static void forget_answer(call_t *call)
@@ -54,7 +87,7 @@ static void forget_answer(call_t *call)
     free(call->data);
     free(call->text);
     call->data = call->text = NULL;
-    call->size = call->received = 0;
+    call->size = 0;
 }
 
 void call_fail(call_t *call, status_t status, bytes_t text)
@@ -64,34 +97,93 @@ void call_fail(call_t *call, status_t status, bytes_t text)
     call->text = text.size ? strndup(text.data, text.size) : NULL;
 }
 
-bool call_absorb(call_t *call, const message_t *reply)
+static call_progress_t reject_misfit(call_t *call)
 {
-    status_t status = status_parse(reply->status);
-    if (status != STATUS_OK) {
-        call_fail(call, status, reply->text);
-        return true;
-    }
+    call_fail(call, STATUS_UNAVAILABLE, bytes_of("the reply's chunks do not fit together"));
+    return CALL_REJECTED;
+}
+
+static call_progress_t reject_for_memory(call_t *call)
+{
+    call_fail(call, STATUS_TOO_LARGE, bytes_of("this process has no memory for the reply"));
+    return CALL_REJECTED;
+}
+
+static call_progress_t append_to_reply(call_t *call, const message_t *reply)
+{
     if (reply->offset == 0) { /* the first chunk, perhaps of a second attempt */
         forget_answer(call);
         call->data = reply->size < PTRDIFF_MAX ? malloc(reply->size + 1) : NULL;
-        if (!call->data) {
-            call_fail(call, STATUS_TOO_LARGE, bytes_of("this process has no memory for the reply"));
-            return true;
-        }
+        if (!call->data)
+            return reject_for_memory(call);
         call->size = reply->size;
+        call->received = 0;
     }
-    if (reply->offset != call->received || reply->size != call->size ||
-        reply->payload.size > call->size - call->received) {
-        call_fail(call, STATUS_UNAVAILABLE, bytes_of("the reply's chunks do not fit together"));
-        return true;
-    }
+    if (!call->data || reply->offset != call->received || reply->size != call->size ||
+        reply->payload.size > call->size - call->received)
+        return reject_misfit(call);
     if (reply->payload.size)
         memcpy(call->data + call->received, reply->payload.data, reply->payload.size);
     call->received += reply->payload.size;
     call->data[call->received] = '\0';
     call->status = STATUS_OK;
     call->age_ms = reply->age_ms;
-    return call->received == call->size;
+    return call->received == call->size ? CALL_ENDED : CALL_CONTINUES;
+}
+
+static call_t *chunk_new(call_t *stream, bytes_t payload)
+{
+    call_t *chunk = malloc(sizeof *chunk);
+    char *data = malloc(payload.size + 1);
+    if (!chunk || !data) {
+        free(chunk);
+        free(data);
+        return NULL;
+    }
+    memcpy(data, payload.data, payload.size);
+    data[payload.size] = '\0';
+    *chunk = (call_t){.id = stream->id,
+                      .tag = stream->tag,
+                      .is_chunk = true,
+                      .stream = stream,
+                      .status = STATUS_OK,
+                      .data = data,
+                      .size = payload.size};
+    return chunk;
+}
+
+static call_progress_t append_to_stream(call_t *stream, const message_t *message, call_t **chunk)
+{
+    if (!stream->request.is_stream || message->offset != stream->received)
+        return reject_misfit(stream);
+    if (message->payload.size && !(*chunk = chunk_new(stream, message->payload)))
+        return reject_for_memory(stream);
+    stream->received += message->payload.size;
+    return CALL_CONTINUES;
+}
+
+call_progress_t call_receive(call_t *call, const message_t *message, call_t **chunk)
+{
+    *chunk = NULL;
+    if (message->type == MESSAGE_CHUNK)
+        return append_to_stream(call, message, chunk);
+    status_t status = status_parse(message->status);
+    if (status != STATUS_OK) {
+        call_fail(call, status, message->text);
+        return CALL_ENDED;
+    }
+    if (!call->request.is_stream)
+        return append_to_reply(call, message);
+    if (message->payload.size)
+        return reject_misfit(call);
+    call->status = STATUS_OK;
+    call->age_ms = message->age_ms;
+    return CALL_ENDED;
+}
+
+int burpmq_reply_is_chunk(const burpmq_reply_t *reply)
+{
+    return reply && reply->is_chunk;
 }
 
 burpmq_status_t burpmq_reply_status(const burpmq_reply_t *reply)

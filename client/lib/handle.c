@@ -1,4 +1,4 @@
-/* burpmq_t: the options, and the waiting that a session leaves to its owner. */
+/* The public functions of burpmq_t. The handle keeps the options, reads the clock and waits. */
 #include <sodium.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -9,9 +9,9 @@
 
 struct burpmq {
     pid_t owner;
-    int epoll; /* the session's sockets, and the timer */
-    int timer; /* set only once the user has asked for the descriptor */
-    bool polled;
+    int epoll;   /* the session's sockets, and the timer */
+    int timer;   /* makes `epoll` readable at `wakes_at` */
+    bool polled; /* burpmq_fd has been called; until then the timer is not needed */
     nanos_t wakes_at;
     session_t *session;
     call_options_t options;
@@ -51,19 +51,23 @@ burpmq_t *burpmq_open(const char *credentials_path, char error[BURPMQ_ERROR_SIZE
     return mq;
 }
 
-static bool is_inherited(burpmq_t *mq)
+static bool is_inherited(const burpmq_t *mq)
 {
-    bool inherited = getpid() != mq->owner;
-    if (inherited)
+    return getpid() != mq->owner;
+}
+
+/* Call it before anything that may touch a socket. */
+static void disown_after_fork(burpmq_t *mq)
+{
+    if (is_inherited(mq))
         session_disown(mq->session);
-    return inherited;
 }
 
 void burpmq_close(burpmq_t **mq)
 {
     if (!*mq)
         return;
-    is_inherited(*mq);
+    disown_after_fork(*mq);
     session_destroy(&(*mq)->session);
     if ((*mq)->epoll >= 0)
         close((*mq)->epoll);
@@ -128,76 +132,116 @@ int burpmq_fd(burpmq_t *mq)
     return mq->epoll;
 }
 
-static call_t *submit(burpmq_t *mq, message_type_t type, const char *query, void *tag)
+static call_t *submit(burpmq_t *mq, request_t request, void *tag)
 {
     nanos_t now = clock_now();
-    call_t *call = call_new(type, query ? query : "", &mq->options, now);
+    call_t *call = call_new(&request, &mq->options, now);
     if (!call)
         return NULL;
     call->id = ++mq->last_id;
     call->tag = tag;
-    is_inherited(mq);
+    disown_after_fork(mq);
     session_add(mq->session, call, now);
     wake_at(mq, 0);
     return call;
 }
 
-/* Waits until `wanted` has ended, or for NULL until any call has. */
+/* Waits for the next chunk or the end of `wanted`, or of any call if that is NULL. */
 static call_t *await(burpmq_t *mq, call_t *wanted, int wait_ms)
 {
-    call_t *call = session_take(mq->session, wanted);
-    if (call)
-        return call;
-    is_inherited(mq);
+    disown_after_fork(mq);
     nanos_t now = clock_now();
     nanos_t until = wait_ms < 0 ? NEVER : now + MILLISECONDS(wait_ms);
-    for (;; now = clock_now()) {
+    call_t *reply = session_take(mq->session, wanted, now);
+    for (; !reply; now = clock_now()) {
         nanos_t due = session_work(mq->session, now);
-        call = session_take(mq->session, wanted);
-        if (call || now >= until || !session_has_pending(mq->session)) {
-            wake_at(mq, session_has_ended(mq->session) ? 0 : due);
-            return call;
+        reply = session_take(mq->session, wanted, now);
+        if (reply || now >= until || !session_has_pending(mq->session)) {
+            wake_at(mq, session_has_replies(mq->session) ? 0 : due);
+            break;
         }
         wake_at(mq, due);
         nanos_t pause = MIN(MIN(due, until) - now, SECONDS(60));
         epoll_wait(mq->epoll, &(struct epoll_event){0}, 1, (int)to_milliseconds(pause));
     }
+    if (burpmq_reply_is_chunk(reply))
+        wake_at(mq, 0); /* sending its credit may have cleared the socket's descriptor */
+    return reply;
 }
 
-static call_t *ask(burpmq_t *mq, message_type_t type, const char *query)
+static call_t *ask(burpmq_t *mq, request_t request)
 {
-    call_t *call = submit(mq, type, query, NULL);
+    call_t *call = submit(mq, request, NULL);
     return call ? await(mq, call, -1) : NULL;
+}
+
+static request_t query_request(const char *query)
+{
+    return (request_t){.type = MESSAGE_QUERY, .query = bytes_of(query)};
+}
+
+static request_t call_request(const char *method, const char *client, const char *params)
+{
+    return (request_t){.type = MESSAGE_CALL,
+                       .method = bytes_of(method),
+                       .client = bytes_of(client),
+                       .params = bytes_of(params)};
 }
 
 burpmq_reply_t *burpmq_query(burpmq_t *mq, const char *query)
 {
-    return ask(mq, MESSAGE_QUERY, query);
+    return ask(mq, query_request(query));
 }
 
 burpmq_reply_t *burpmq_versions(burpmq_t *mq)
 {
-    return ask(mq, MESSAGE_VERSIONS, NULL);
+    return ask(mq, (request_t){.type = MESSAGE_VERSIONS});
 }
 
 burpmq_reply_t *burpmq_servers(burpmq_t *mq)
 {
-    return ask(mq, MESSAGE_STATUS, NULL);
+    return ask(mq, (request_t){.type = MESSAGE_STATUS});
+}
+
+burpmq_reply_t *burpmq_call(burpmq_t *mq, const char *method, const char *client,
+                            const char *params)
+{
+    return ask(mq, call_request(method, client, params));
 }
 
 uint64_t burpmq_submit_query(burpmq_t *mq, const char *query, void *tag)
 {
-    return burpmq_reply_id(submit(mq, MESSAGE_QUERY, query, tag));
+    return burpmq_reply_id(submit(mq, query_request(query), tag));
 }
 
 uint64_t burpmq_submit_versions(burpmq_t *mq, void *tag)
 {
-    return burpmq_reply_id(submit(mq, MESSAGE_VERSIONS, NULL, tag));
+    return burpmq_reply_id(submit(mq, (request_t){.type = MESSAGE_VERSIONS}, tag));
 }
 
 uint64_t burpmq_submit_servers(burpmq_t *mq, void *tag)
 {
-    return burpmq_reply_id(submit(mq, MESSAGE_STATUS, NULL, tag));
+    return burpmq_reply_id(submit(mq, (request_t){.type = MESSAGE_STATUS}, tag));
+}
+
+uint64_t burpmq_submit_call(burpmq_t *mq, const char *method, const char *client,
+                            const char *params, void *tag)
+{
+    return burpmq_reply_id(submit(mq, call_request(method, client, params), tag));
+}
+
+uint64_t burpmq_submit_stream(burpmq_t *mq, const char *method, const char *client,
+                              const char *params, void *tag)
+{
+    request_t request = call_request(method, client, params);
+    request.is_stream = true;
+    return burpmq_reply_id(submit(mq, request, tag));
+}
+
+burpmq_reply_t *burpmq_stream_read(burpmq_t *mq, uint64_t id, int wait_ms)
+{
+    call_t *stream = session_find_stream(mq->session, id);
+    return stream ? await(mq, stream, wait_ms) : NULL;
 }
 
 burpmq_reply_t *burpmq_receive(burpmq_t *mq, int wait_ms)
@@ -207,7 +251,7 @@ burpmq_reply_t *burpmq_receive(burpmq_t *mq, int wait_ms)
 
 void burpmq_cancel(burpmq_t *mq, uint64_t id)
 {
-    is_inherited(mq);
+    disown_after_fork(mq);
     session_cancel(mq->session, id);
     wake_at(mq, 0);
 }

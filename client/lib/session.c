@@ -4,15 +4,16 @@
 #include <stdlib.h>
 
 #include "client/lib/brokers.h"
+#include "client/lib/inbox.h"
 #include "proto/query.h"
 
 struct session {
     brokers_t brokers;
     bool disowned;
     call_list_t waiting[2]; /* interactive, background */
-    call_list_t ended;
-    size_t pending;
-    nanos_t next_deadline; /* none is earlier */
+    inbox_t inbox;
+    size_t pending;        /* the calls that have not ended */
+    nanos_t next_deadline; /* no call's deadline is earlier */
     nanos_t down_since;    /* NEVER while a broker is up */
 };
 
@@ -24,14 +25,14 @@ session_t *session_new(const credentials_t *credentials, int epoll)
     session->next_deadline = session->down_since = NEVER;
     TAILQ_INIT(&session->waiting[0]);
     TAILQ_INIT(&session->waiting[1]);
-    TAILQ_INIT(&session->ended);
+    inbox_init(&session->inbox);
     if (!brokers_open(&session->brokers, credentials, epoll))
         session_destroy(&session);
     return session;
 }
 
 /* The broker that the call has been sent to, or NULL. */
-static broker_t *carrier(session_t *session, const call_t *call)
+static broker_t *sent_to(session_t *session, const call_t *call)
 {
     BROKERS_FOREACH(broker, &session->brokers)
         if (call->list == &broker->sent)
@@ -41,7 +42,7 @@ static broker_t *carrier(session_t *session, const call_t *call)
 
 static void leave_list(session_t *session, call_t *call)
 {
-    broker_t *broker = carrier(session, call);
+    broker_t *broker = sent_to(session, call);
     if (broker)
         broker->sent_count--;
     TAILQ_REMOVE(call->list, call, in_list);
@@ -53,11 +54,16 @@ static void move(session_t *session, call_t *call, call_list_t *list)
         leave_list(session, call);
     TAILQ_INSERT_TAIL(list, call, in_list);
     call->list = list;
-    if (list == &session->ended)
-        session->pending--;
 }
 
-static void send_to(session_t *session, broker_t *broker, const message_t *message)
+static void finish(session_t *session, call_t *call)
+{
+    leave_list(session, call);
+    session->pending--;
+    inbox_add(&session->inbox, call);
+}
+
+static void transmit(session_t *session, broker_t *broker, const message_t *message)
 {
     if (!session->disowned)
         link_send(broker->link, message);
@@ -66,14 +72,14 @@ static void send_to(session_t *session, broker_t *broker, const message_t *messa
 
 static void fail(session_t *session, call_t *call, status_t status, const char *text)
 {
-    broker_t *broker = carrier(session, call);
+    broker_t *broker = sent_to(session, call);
     if (broker)
-        send_to(session, broker, &(message_t){.type = MESSAGE_CANCEL, .id = call->id});
+        transmit(session, broker, &(message_t){.type = MESSAGE_CANCEL, .id = call->id});
     call_fail(call, status, bytes_of(text));
-    move(session, call, &session->ended);
+    finish(session, call);
 }
 
-/* The lists of calls that have not ended, by number, and then NULL. */
+/* Iterates over the lists of calls that have not ended. NULL once `index` is past the last. */
 static call_list_t *pending_list(session_t *session, size_t index)
 {
     if (index < session->brokers.count)
@@ -104,49 +110,66 @@ void session_destroy(session_t **session_p)
         brokers_close(&session->brokers);
     session_disown(session);
     fail_all(session, "");
-    for (call_t *call; (call = session_take(session, NULL));)
+    for (call_t *call; (call = inbox_take(&session->inbox, NULL));)
         burpmq_reply_destroy(&call);
     credentials_wipe(&session->brokers.credentials);
     free(session);
     *session_p = NULL;
 }
 
-/* A call's deadline may be shorter than the time that it takes to find a broker dead, and one that
- * is leaving may vanish before it has closed the connection. */
+/* Whether the broker's silence counts against it. That outlasts its calls, whose deadlines may be
+ * too short to notice that it is dead. A leaving broker may vanish without closing the connection.
+ */
 static bool is_awaited(const broker_t *broker)
 {
     return broker->sent_count > 0 || broker->unanswered || link_state(broker->link) == LINK_LEAVING;
 }
 
-/* Back to the front of the queue, since it has had its turn. */
-static void take_back(session_t *session, call_t *call)
+/* Puts a sent call at the front of the queue, since it is older than those that wait. */
+static void requeue(session_t *session, call_t *call)
 {
     leave_list(session, call);
     call->list = &session->waiting[call->options.background];
     TAILQ_INSERT_HEAD(call->list, call, in_list);
 }
 
-/* Sends the call to the first broker that is up and hasn't refused it. Where there are several,
- * each is asked not to wait for a worker; only if none has one ready are they asked again to wait.
- * False if that broker's window is full. */
-static bool send_call(session_t *session, call_t *call, unsigned up, nanos_t now)
+/* The first broker that can take the call and hasn't refused it. Where there are several, each is
+ * asked not to wait for a worker; only if none has one ready are they asked again to wait.
+ * Returns NULL if the call must wait for another broker to come up, or has been ended here. */
+static broker_t *choose_broker(session_t *session, call_t *call, nanos_t now)
 {
-    bool refused_by_all = !(up & ~call->refused_by);
-    if (refused_by_all && !call->may_wait && brokers_may_come_up(&session->brokers, now))
-        return true; /* it stays: the nearest broker is up first, but may have no worker */
-    if (!call->may_wait && (refused_by_all || session->brokers.count == 1)) {
+    brokers_t *brokers = &session->brokers;
+    unsigned able = brokers_able(brokers, call->request.type);
+    bool refused_by_all = !(able & ~call->refused_by);
+    if (refused_by_all && (!able || !call->may_wait) && brokers_may_come_up(brokers, now))
+        return NULL;
+    if (!able) {
+        problem_t problem;
+        problem_set(&problem, "the broker at %s is too old for the method %.*s. Upgrade the broker",
+                    link_endpoint(brokers->at[__builtin_ctz(brokers_up(brokers))].link),
+                    BYTES_ARGS(call->request.method));
+        fail(session, call, STATUS_UNSUPPORTED, problem.text);
+        return NULL;
+    }
+    if (!call->may_wait && (refused_by_all || brokers->count == 1)) {
         call->may_wait = true;
         call->refused_by = 0;
     }
-    if (!(up & ~call->refused_by)) {
-        move(session, call, &session->ended); /* with the last refusal */
-        return true;
-    }
-    broker_t *broker = &session->brokers.at[__builtin_ctz(up & ~call->refused_by)];
-    if (call->query.size > broker->max_request) {
+    if (able & ~call->refused_by)
+        return &brokers->at[__builtin_ctz(able & ~call->refused_by)];
+    finish(session, call); /* it holds the last refusal */
+    return NULL;
+}
+
+/* Returns false if the call must wait because the broker's window is full. */
+static bool send_call(session_t *session, broker_t *broker, call_t *call, nanos_t now)
+{
+    const request_t *request = &call->request;
+    size_t size = request->query.size + request->client.size + request->params.size;
+    if (size > broker->max_request) {
         problem_t problem;
-        problem_set(&problem, "the query has %zu bytes, and the broker's max_request is %" PRIu64,
-                    call->query.size, broker->max_request);
+        problem_set(&problem, "the %s has %zu bytes, and the broker's max_request is %" PRIu64,
+                    request->type == MESSAGE_CALL ? "call" : "query", size, broker->max_request);
         fail(session, call, STATUS_TOO_LARGE, problem.text);
         return true;
     }
@@ -157,18 +180,22 @@ static bool send_call(session_t *session, call_t *call, unsigned up, nanos_t now
     broker->sent_count++;
     broker->unanswered = true;
     move(session, call, &broker->sent);
-    message_t request = call_request(call, now);
-    send_to(session, broker, &request);
+    message_t message = call_message(call, now);
+    transmit(session, broker, &message);
     return true;
 }
 
 static void send_waiting(session_t *session, nanos_t now)
 {
-    unsigned up = brokers_up(&session->brokers);
-    for (size_t i = 0; up && i < COUNT_OF(session->waiting); i++)
-        TAILQ_FOREACH_SAFE(call, &session->waiting[i], in_list)
-            if (!send_call(session, call, up, now))
+    if (!brokers_up(&session->brokers))
+        return;
+    for (size_t i = 0; i < COUNT_OF(session->waiting); i++) {
+        TAILQ_FOREACH_SAFE(call, &session->waiting[i], in_list) {
+            broker_t *broker = choose_broker(session, call, now);
+            if (broker && !send_call(session, broker, call, now))
                 break;
+        }
+    }
 }
 
 void session_add(session_t *session, call_t *call, nanos_t now)
@@ -176,8 +203,15 @@ void session_add(session_t *session, call_t *call, nanos_t now)
     session->pending++;
     session->next_deadline = MIN(session->next_deadline, call->deadline);
     move(session, call, &session->waiting[call->options.background]);
-    if (!session->disowned)
+    if (call->request.is_stream)
+        inbox_add_stream(&session->inbox, call);
+    problem_t problem;
+    if (call->request.type == MESSAGE_CALL && !value_name(call->request.method, &problem)) {
+        problem_set(&problem, "the method %s", problem.text);
+        fail(session, call, STATUS_BAD_QUERY, problem.text);
+    } else if (!session->disowned) {
         send_waiting(session, now);
+    }
 }
 
 static call_t *find(call_list_t *list, uint64_t id)
@@ -191,31 +225,52 @@ static call_t *find(call_list_t *list, uint64_t id)
 
 void session_cancel(session_t *session, uint64_t id)
 {
+    const char *text = "the request was cancelled";
+    call_t *stream = inbox_find_stream(&session->inbox, id);
+    /* Even if the stream has ended well, the application will not have had all of it. */
+    if (stream && inbox_drop_chunks(&session->inbox, stream))
+        call_fail(stream, STATUS_CANCELLED, bytes_of(text));
     call_list_t *list;
     call_t *call = NULL;
     for (size_t i = 0; !call && (list = pending_list(session, i)); i++)
         call = find(list, id);
     if (call)
-        fail(session, call, STATUS_CANCELLED, "the request was cancelled");
+        fail(session, call, STATUS_CANCELLED, text);
 }
 
-static void on_reply(session_t *session, broker_t *broker, const message_t *reply)
+/* A stream is not idle while it is the application that keeps it waiting. */
+static void restart_idle_timer(session_t *session, call_t *stream, nanos_t now)
 {
-    broker->uncredited += reply->payload.size;
+    stream->deadline = TAILQ_EMPTY(&stream->chunks) ? now + stream->timeout : NEVER;
+    session->next_deadline = MIN(session->next_deadline, stream->deadline);
+}
+
+static void on_reply(session_t *session, broker_t *broker, const message_t *message, nanos_t now)
+{
+    broker->uncredited += message->payload.size;
     if (broker->uncredited >= CREDIT_STEP) {
-        send_to(session, broker, &(message_t){.type = MESSAGE_CREDIT, .bytes = broker->uncredited});
+        transmit(session, broker,
+                 &(message_t){.type = MESSAGE_CREDIT, .bytes = broker->uncredited});
         broker->uncredited = 0;
     }
-    call_t *call = find(&broker->sent, reply->id);
-    if (!call || !call_absorb(call, reply))
+    call_t *call = find(&broker->sent, message->id), *chunk;
+    if (!call)
         return;
-    if (call->status != STATUS_OK && status_parse(reply->status) == STATUS_OK)
-        send_to(session, broker, &(message_t){.type = MESSAGE_CANCEL, .id = call->id});
-    if (call->status == STATUS_UNAVAILABLE) {
+    call_progress_t progress = call_receive(call, message, &chunk);
+    if (chunk)
+        inbox_add(&session->inbox, chunk);
+    if (progress == CALL_CONTINUES) {
+        if (call->request.is_stream)
+            restart_idle_timer(session, call, now);
+        return;
+    }
+    if (progress == CALL_REJECTED)
+        transmit(session, broker, &(message_t){.type = MESSAGE_CANCEL, .id = call->id});
+    if (call->status == STATUS_UNAVAILABLE && call_may_resend(call)) {
         call->refused_by |= broker_bit(broker);
-        take_back(session, call);
+        requeue(session, call);
     } else {
-        move(session, call, &session->ended);
+        finish(session, call);
     }
 }
 
@@ -223,21 +278,27 @@ static void on_lost(session_t *session, broker_t *broker)
 {
     broker->failed_attempt_at = broker->dialled_at;
     broker->uncredited = 0;
+    const char *reason;
+    link_failure(broker->link, &reason);
     call_t *call;
     while ((call = TAILQ_LAST(&broker->sent, call_list))) {
-        /* It starts afresh: half a reply may have taken the place of its last refusal. */
+        if (!call_may_resend(call)) {
+            fail(session, call, STATUS_UNAVAILABLE, reason);
+            continue;
+        }
+        /* Ask every broker again, since a partial reply may have overwritten the last refusal. */
         call->refused_by = 0;
         call->may_wait = false;
-        take_back(session, call);
+        requeue(session, call);
     }
-    /* What comes up at that address next may do better. */
+    /* A refusal lasts only as long as its connection. */
     call_list_t *list;
     for (size_t i = 0; (list = pending_list(session, i)); i++)
         TAILQ_FOREACH(call, list, in_list)
             call->refused_by &= ~broker_bit(broker);
 }
 
-static void listen_to(session_t *session, broker_t *broker, nanos_t now)
+static void read_from(session_t *session, broker_t *broker, nanos_t now)
 {
     incoming_t incoming;
     for (link_event_t event; (event = link_read(broker->link, &incoming, now)) != LINK_QUIET;) {
@@ -247,19 +308,21 @@ static void listen_to(session_t *session, broker_t *broker, nanos_t now)
         }
         broker->unanswered = false;
         if (event == LINK_WELCOMED) {
+            broker->takes_calls = bytes_list_has(incoming.message.features, bytes_of(FEATURE_CALL));
             broker->window = MAX(incoming.message.window, 1);
             broker->max_request = MIN(incoming.message.max_request, QUERY_MAX);
-        } else if (incoming.message.type == MESSAGE_REPLY) {
-            on_reply(session, broker, &incoming.message);
+        } else if (incoming.message.type == MESSAGE_REPLY ||
+                   incoming.message.type == MESSAGE_CHUNK) {
+            on_reply(session, broker, &incoming.message, now);
         }
         incoming_close(&incoming);
     }
-    session->brokers.wrote |= now >= link_due(broker->link); /* it may ping */
+    session->brokers.wrote |= now >= link_due(broker->link); /* link_check may ping */
     if (!link_check(broker->link, is_awaited(broker), now))
         on_lost(session, broker);
 }
 
-static void endure_outage(session_t *session, nanos_t now)
+static void check_outage(session_t *session, nanos_t now)
 {
     session->down_since = MIN(session->down_since, now);
     problem_t problem;
@@ -268,13 +331,13 @@ static void endure_outage(session_t *session, nanos_t now)
         return;
     for (size_t i = 0; i < COUNT_OF(session->waiting); i++)
         TAILQ_FOREACH_SAFE(call, &session->waiting[i], in_list)
-            if (brokers_are_hopeless(&session->brokers, call->made_at, now))
+            if (brokers_have_all_failed(&session->brokers, call->made_at, now))
                 fail(session, call, status, problem.text);
 }
 
 static void time_out(session_t *session, call_t *call)
 {
-    const broker_t *broker = carrier(session, call);
+    const broker_t *broker = sent_to(session, call);
     problem_t problem = {"earlier requests filled the broker's max_in_flight"};
     if (broker)
         problem_set(&problem, "%s did not answer", link_endpoint(broker->link));
@@ -282,8 +345,7 @@ static void time_out(session_t *session, call_t *call)
         brokers_describe_outage(&session->brokers, &problem);
     else if (call->refused_by && call->text)
         problem_set(&problem, "%s", call->text);
-    problem_set(&problem, "no answer in %g s: %s", to_seconds(call->deadline - call->made_at),
-                problem.text);
+    problem_set(&problem, "no answer in %g s: %s", to_seconds(call->timeout), problem.text);
     fail(session, call, STATUS_TIMEOUT, problem.text);
 }
 
@@ -313,12 +375,12 @@ nanos_t session_work(session_t *session, nanos_t now)
     do {
         session->brokers.wrote = false;
         BROKERS_FOREACH(broker, &session->brokers)
-            listen_to(session, broker, now);
+            read_from(session, broker, now);
         bool up = brokers_up(&session->brokers) != 0;
         if (up)
             session->down_since = NEVER;
         else if (session->pending)
-            endure_outage(session, now);
+            check_outage(session, now);
         expire(session, now);
         send_waiting(session, now);
 
@@ -327,9 +389,9 @@ nanos_t session_work(session_t *session, nanos_t now)
     return session->pending ? MIN(due, session->next_deadline) : NEVER;
 }
 
-bool session_has_ended(const session_t *session)
+bool session_has_replies(const session_t *session)
 {
-    return !TAILQ_EMPTY(&session->ended);
+    return !TAILQ_EMPTY(&session->inbox.ready);
 }
 
 bool session_has_pending(const session_t *session)
@@ -337,13 +399,19 @@ bool session_has_pending(const session_t *session)
     return session->pending > 0;
 }
 
-call_t *session_take(session_t *session, call_t *call)
+call_t *session_find_stream(const session_t *session, uint64_t id)
 {
-    if (!call)
-        call = TAILQ_FIRST(&session->ended);
-    if (!call || call->list != &session->ended)
-        return NULL;
-    TAILQ_REMOVE(&session->ended, call, in_list);
-    call->list = NULL;
-    return call;
+    return inbox_find_stream(&session->inbox, id);
+}
+
+call_t *session_take(session_t *session, call_t *call, nanos_t now)
+{
+    call_t *reply = inbox_take(&session->inbox, call);
+    broker_t *broker = reply && reply->is_chunk ? sent_to(session, reply->stream) : NULL;
+    if (broker) {
+        transmit(session, broker,
+                 &(message_t){.type = MESSAGE_CREDIT, .id = reply->id, .bytes = reply->size});
+        restart_idle_timer(session, reply->stream, now);
+    }
+    return reply;
 }

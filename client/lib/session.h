@@ -1,7 +1,7 @@
 /* Carries calls to the brokers and back: windows, credit, deadlines and failover.
  *
- * A call is on exactly one list: waiting for a broker, sent to one, or ended. Nothing happens
- * between calls to session_work, since the library has no thread of its own. */
+ * A call is on exactly one list: waiting for a broker, sent to one, or in the inbox. Nothing
+ * happens between calls to session_work, since the library has no thread of its own. */
 #pragma once
 
 #include "client/lib/call.h"
@@ -23,8 +23,12 @@ void session_cancel(session_t *session, uint64_t id);
 /* Does all that can be done now, and returns when it is next needed. */
 nanos_t session_work(session_t *session, nanos_t now);
 
-bool session_has_ended(const session_t *session);
+/* Whether session_take has something to give. */
+bool session_has_replies(const session_t *session);
 bool session_has_pending(const session_t *session);
 
-/* Gives up `call` if it has ended, or for NULL the call that ended first. Otherwise NULL. */
-call_t *session_take(session_t *session, call_t *call);
+/* The stream with this id, unless its end has been taken. */
+call_t *session_find_stream(const session_t *session, uint64_t id);
+
+/* As inbox_take. Taking a chunk sends credit for it, so follow that with session_work. */
+call_t *session_take(session_t *session, call_t *call, nanos_t now);

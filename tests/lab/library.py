@@ -11,13 +11,15 @@ import json
 import os
 from collections.abc import Iterable
 from ctypes import POINTER, byref, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Union
 
 from lab.host import BUILD
 
 ERROR_SIZE = 768
+
+Params = Union[dict[str, Any], bytes, None]  # bytes are sent as they are
 
 # The result and the parameters of each burpmq_ function.
 SIGNATURES: dict[str, tuple[Any, ...]] = {
@@ -31,6 +33,10 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "versions": (c_void_p, c_void_p),
     "servers": (c_void_p, c_void_p),
     "submit_query": (c_uint64, c_void_p, c_char_p, c_void_p),
+    "call": (c_void_p, c_void_p, c_char_p, c_char_p, c_char_p),
+    "submit_call": (c_uint64, c_void_p, c_char_p, c_char_p, c_char_p, c_void_p),
+    "submit_stream": (c_uint64, c_void_p, c_char_p, c_char_p, c_char_p, c_void_p),
+    "stream_read": (c_void_p, c_void_p, c_uint64, c_int),
     "receive": (c_void_p, c_void_p, c_int),
     "cancel": (None, c_void_p, c_uint64),
     "fd": (c_int, c_void_p),
@@ -40,6 +46,8 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "reply_size": (c_size_t, c_void_p),
     "reply_age": (c_double, c_void_p),
     "reply_id": (c_uint64, c_void_p),
+    "reply_tag": (c_void_p, c_void_p),
+    "reply_is_chunk": (c_int, c_void_p),
     "reply_destroy": (None, POINTER(c_void_p)),
     "status_name": (c_char_p, c_int),
 }
@@ -61,11 +69,27 @@ class Reply:
     data: bytes
     age: float
     id: int = field(default=0, compare=False)
+    tag: int | None = field(default=None, compare=False)
+    is_chunk: bool = False
 
     def json(self) -> Any:
         """The parsed data of a success, with stray bytes as surrogate escapes."""
         assert self.status == "ok", f"{self.status}: {self.message}"
         return json.loads(self.data.decode(errors="surrogateescape"))
+
+    def rows(self) -> list[Any]:
+        """The parsed lines of a chunk, or of a whole stream."""
+        return [
+            json.loads(line.decode(errors="surrogateescape")) for line in self.data.splitlines()
+        ]
+
+
+def _call_arguments(
+    method: str, client: str | bytes | None, params: Params
+) -> tuple[bytes, bytes | None, bytes | None]:
+    if isinstance(params, dict):
+        params = os.fsencode(json.dumps(params, ensure_ascii=False))
+    return os.fsencode(method), None if client is None else os.fsencode(client), params
 
 
 def _take(pointer: int | None) -> Reply:
@@ -76,6 +100,8 @@ def _take(pointer: int | None) -> Reply:
         data=ctypes.string_at(lib.burpmq_reply_data(handle), lib.burpmq_reply_size(handle)),
         age=lib.burpmq_reply_age(handle),
         id=lib.burpmq_reply_id(handle),
+        tag=lib.burpmq_reply_tag(handle),
+        is_chunk=bool(lib.burpmq_reply_is_chunk(handle)),
     )
     lib.burpmq_reply_destroy(byref(handle))
     return reply
@@ -129,6 +155,35 @@ class Client:
     def servers(self) -> Reply:
         return _take(self._lib.burpmq_servers(self._handle))
 
+    def call(self, method: str, client: str | bytes | None = None, params: Params = None) -> Reply:
+        return _take(self._lib.burpmq_call(self._handle, *_call_arguments(method, client, params)))
+
+    def submit_call(
+        self, method: str, client: str | bytes | None = None, params: Params = None, tag: int = 0
+    ) -> int:
+        arguments = _call_arguments(method, client, params)
+        return int(self._lib.burpmq_submit_call(self._handle, *arguments, tag))
+
+    def submit_stream(
+        self, method: str, client: str | bytes | None = None, params: Params = None, tag: int = 0
+    ) -> int:
+        arguments = _call_arguments(method, client, params)
+        return int(self._lib.burpmq_submit_stream(self._handle, *arguments, tag))
+
+    def stream_read(self, id_: int, seconds: float | None = None) -> Reply | None:
+        """The stream's next chunk or its end, if that comes in time."""
+        wait_ms = -1 if seconds is None else round(seconds * 1000)
+        pointer = self._lib.burpmq_stream_read(self._handle, id_, wait_ms)
+        return _take(pointer) if pointer else None
+
+    def drain(self, id_: int) -> Reply:
+        """The stream's last reply, with the chunks that were left as its data."""
+        chunks = []
+        while (reply := self.stream_read(id_)) and reply.is_chunk:
+            chunks.append(reply.data)
+        assert reply, f"stream {id_} is not open"
+        return replace(reply, data=b"".join(chunks))
+
     def submit(self, query: str | bytes) -> int:
         """The library has no thread: until it has connected, a request leaves only in a later call.
 
@@ -137,12 +192,12 @@ class Client:
         return int(self._lib.burpmq_submit_query(self._handle, os.fsencode(query), None))
 
     def poll(self, seconds: float = 0) -> Reply | None:
-        """The next request to end within that time."""
+        """The next request to end, or the next chunk, within that time."""
         pointer = self._lib.burpmq_receive(self._handle, round(seconds * 1000))
         return _take(pointer) if pointer else None
 
     def receive(self) -> Reply:
-        """The next request to end."""
+        """The next request to end, or the next chunk."""
         pointer = self._lib.burpmq_receive(self._handle, -1)
         assert pointer, "no request is outstanding"
         return _take(pointer)

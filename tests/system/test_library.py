@@ -33,8 +33,8 @@ def test_example_compiles_against_the_installed_library(installed, service, bare
 def test_only_the_headers_functions_are_exported(installed):
     header = (SOURCE / "client/lib/burpmq.h").read_text()
     symbols = output_of("nm", "-D", "--defined-only", "-j", installed / "libburpmq.so").split()
-    names = {symbol.partition("@")[0] for symbol in symbols} - {"BURPMQ_1"}
-    assert "burpmq_query" in names
+    names = {symbol.partition("@")[0] for symbol in symbols} - {"BURPMQ_1", "BURPMQ_1.1"}
+    assert {"burpmq_query@@BURPMQ_1", "burpmq_call@@BURPMQ_1.1"} <= set(symbols)
     assert [name for name in names if f"{name}(" not in header] == []
     assert "libburpmq.so.1" in output_of("objdump", "-p", installed / "libburpmq.so")
 
