@@ -15,12 +15,12 @@ struct broker {
     const settings_t *settings;
     curve_key_t public_key;
     auth_t *auth;
-    uint64_t generation; /* of the keys that connections were last held to */
+    uint64_t generation; /* of the keys that connections were last checked against */
     nanos_t keys_checked_at;
     nanos_t warned_at;
     listener_t *listener;
     connections_t *connections;
-    servers_t servers;
+    servers_t *servers;
     router_t *router;
     stats_t *stats;
     bool leaving;
@@ -29,7 +29,7 @@ struct broker {
 static bool admits(void *arg, const curve_key_t *key, const char *address, nanos_t now)
 {
     broker_t *broker = arg;
-    auth_refresh(broker->auth, now); /* a key works, or stops, the moment it is written */
+    auth_refresh(broker->auth, now); /* so that a change to the keys takes effect at once */
     bool known = auth_find(broker->auth, key) != NULL;
     if (!known)
         log_at(log_sparingly(&broker->warned_at, now), "refused an unknown key from %s", address);
@@ -77,7 +77,7 @@ static status_t check_hello(const broker_t *broker, const grant_t *grant,
         problem_set(problem, "the broker is shutting down");
         return STATUS_UNAVAILABLE;
     }
-    /* Clients can't crowd out a worker, nor the administrator who comes to look. */
+    /* The limit spares workers and admins, so that clients can't lock them out. */
     if (grant->role == ROLE_CLIENT && connections_count(broker->connections) >= (size_t)most) {
         problem_set(problem, "the broker has reached its max_connections of %" PRId64, most);
         return STATUS_BUSY;
@@ -107,49 +107,35 @@ static void greet(broker_t *broker, const sender_t *sender, const incoming_t *in
     connection_send(connection, &(message_t){
                                     .type = MESSAGE_WELCOME,
                                     .version = PROTOCOL_VERSION,
+                                    .features = bytes_of(FEATURES),
                                     .window = (uint64_t)broker->settings->broker.max_in_flight,
                                     .max_request = (uint64_t)broker->settings->broker.max_request,
                                 });
     if (grant->role == ROLE_WORKER) {
-        connection->worker.instance = hello->instance;
-        connection->worker.ready = hello->ready;
-        connection->worker.heard_at = now;
-        heartbeat_heard(&connection->worker.heartbeat, now);
-        servers_join(&broker->servers, hello->server, connection, now);
-        log_info("worker %s joined server %s", grant->name, connection->worker.server->name);
-        router_rebalance(broker->router, connection->worker.server, now);
+        worker_t *worker = worker_new(connection, hello, now);
+        servers_add_worker(broker->servers, hello->server, worker, now);
+        log_info("worker %s joined server %s", grant->name, worker->server->name);
+        router_rebalance(broker->router, worker->server, now);
     }
 }
 
-static void take_report(broker_t *broker, connection_t *worker, const message_t *report,
-                        nanos_t now)
+static bool from_worker(broker_t *broker, worker_t *worker, const message_t *message, nanos_t now)
 {
-    bool turned = !worker->worker.ready != !report->ready;
-    worker->worker.ready = report->ready;
-    worker->worker.round = MAX(worker->worker.round, report->id);
-    free(worker->worker.problem);
-    worker->worker.problem = report->text.size ? must_copy(report->text) : NULL;
-    json_destroy(&worker->worker.metrics);
-    worker->worker.metrics = report->payload.size ? json_parse(report->payload) : NULL;
-    if (turned)
-        router_rebalance(broker->router, worker->worker.server, now);
-}
-
-static bool from_worker(broker_t *broker, connection_t *worker, const message_t *message,
-                        nanos_t now)
-{
-    worker->worker.heard_at = now;
-    heartbeat_heard(&worker->worker.heartbeat, now);
+    worker_heard(worker, now);
     switch (message->type) {
     case MESSAGE_REPLY:
         router_reply(broker->router, worker, message, now);
         return true;
+    case MESSAGE_CHUNK:
+        router_chunk(broker->router, worker, message, now);
+        return true;
     case MESSAGE_REPORT:
-        take_report(broker, worker, message, now);
+        if (worker_update(worker, message))
+            router_rebalance(broker->router, worker->server, now);
         return true;
     case MESSAGE_LEAVE:
-        worker->worker.leaving = true;
-        worker->worker.server->last_served = now;
+        worker->leaving_since = MIN(worker->leaving_since, now);
+        worker->server->last_served = now;
         return true;
     default:
         return false;
@@ -162,6 +148,7 @@ static bool from_client(broker_t *broker, connection_t *client, const message_t 
     switch (message->type) {
     case MESSAGE_QUERY:
     case MESSAGE_VERSIONS:
+    case MESSAGE_CALL:
         router_request(broker->router, client, message, now);
         return true;
     case MESSAGE_STATUS:
@@ -172,7 +159,7 @@ static bool from_client(broker_t *broker, connection_t *client, const message_t 
         stats_cancel(broker->stats, client, message->id);
         return true;
     case MESSAGE_CREDIT:
-        router_credit(broker->router, client, message->bytes);
+        router_credit(broker->router, client, message, now);
         return true;
     default:
         return false;
@@ -183,7 +170,7 @@ static void from_anyone(connection_t *connection, const message_t *message)
 {
     if (message->type == MESSAGE_PING) {
         connection_send(connection, &(message_t){.type = MESSAGE_PONG});
-    } else if (message->type == MESSAGE_UNKNOWN || message->type == MESSAGE_CALL) {
+    } else if (message->type == MESSAGE_UNKNOWN) {
         if (message->id)
             connection_refuse(connection, message->id, STATUS_UNSUPPORTED,
                               "the broker does not know this request");
@@ -201,7 +188,7 @@ static void received(void *arg, const sender_t *sender, const incoming_t *incomi
     broker_t *broker = arg;
     const message_t *message = &incoming->message;
     connection_t *connection = connections_by_route(broker->connections, sender->route);
-    /* A connection may choose its route, and so take over that of one that has just ended. */
+    /* A peer may choose its routing id, so a new connection can reuse that of an old one. */
     if (connection &&
         (connection->fd != sender->fd || strcmp(connection->key.text, sender->key) != 0)) {
         connection_lose(connection);
@@ -212,8 +199,8 @@ static void received(void *arg, const sender_t *sender, const incoming_t *incomi
     else if (!incoming->well_formed)
         connection_close(connection, STATUS_BAD_QUERY,
                          "a message was malformed, or its header was over 64 KB");
-    else if (!(connection->worker.server ? from_worker : from_client)(broker, connection, message,
-                                                                      now))
+    else if (connection->worker ? !from_worker(broker, connection->worker, message, now)
+                                : !from_client(broker, connection, message, now))
         from_anyone(connection, message);
 }
 
@@ -226,20 +213,28 @@ static void closed(void *arg, int fd)
             connection_lose(connection);
 }
 
+static void remove_worker(broker_t *broker, worker_t **worker_p, nanos_t now)
+{
+    worker_t *worker = *worker_p;
+    log_at(worker_is_leaving(worker) || broker->leaving ? LEVEL_INFO : LEVEL_WARNING,
+           "worker %s left server %s, holding %zu requests", worker->connection->grant.name,
+           worker->server->name, worker->connection->pending_count);
+    servers_remove_worker(broker->servers, worker);
+    router_forget_worker(broker->router, worker, now);
+    worker_destroy(worker_p);
+}
+
 static void after_batch(void *arg, nanos_t now)
 {
     broker_t *broker = arg;
     for (connection_t *connection; (connection = connections_first_lost(broker->connections));) {
-        if (connection->worker.server) {
-            log_at(connection->worker.leaving || broker->leaving ? LEVEL_INFO : LEVEL_WARNING,
-                   "worker %s left server %s, holding %zu requests", connection->grant.name,
-                   connection->worker.server->name, connection->pending_count);
-            servers_part(connection);
-        }
-        router_forget(broker->router, connection, now);
+        if (connection->worker)
+            remove_worker(broker, &connection->worker, now);
+        else
+            router_forget_client(broker->router, connection);
         connections_remove(broker->connections, &connection);
     }
-    stats_work(broker->stats, now);
+    stats_flush(broker->stats, now);
 }
 
 static void enforce_keys(broker_t *broker, nanos_t now)
@@ -253,18 +248,19 @@ static void enforce_keys(broker_t *broker, nanos_t now)
             connection_close(connection, STATUS_DENIED, "the key has been revoked");
     }
     after_batch(broker, now);
-    servers_learn(&broker->servers, broker->auth, now);
+    servers_follow_keys(broker->servers, broker->auth, now);
 }
 
-static void check_worker(connection_t *worker, nanos_t now)
+static void check_worker(worker_t *worker, nanos_t now)
 {
-    heartbeat_verdict_t verdict = heartbeat_check(&worker->worker.heartbeat, worker->fd, now);
-    if (worker->worker.leaving && worker->pending_count == 0)
-        connection_close(worker, STATUS_OK, "the worker has finished");
+    connection_t *connection = worker->connection;
+    heartbeat_verdict_t verdict = heartbeat_check(&worker->heartbeat, connection->fd, now);
+    if (worker_is_leaving(worker) && connection->pending_count == 0)
+        connection_close(connection, STATUS_OK, "the worker has finished");
     else if (verdict == HEARTBEAT_DEAD)
-        connection_close(worker, STATUS_UNAVAILABLE, "the worker went silent");
+        connection_close(connection, STATUS_UNAVAILABLE, "the worker went silent");
     else if (verdict == HEARTBEAT_SEND_PING)
-        connection_send(worker, &(message_t){.type = MESSAGE_PING});
+        connection_send(connection, &(message_t){.type = MESSAGE_PING});
 }
 
 void broker_tick(broker_t *broker, nanos_t now)
@@ -276,18 +272,17 @@ void broker_tick(broker_t *broker, nanos_t now)
     if (broker->generation != auth_generation(broker->auth))
         enforce_keys(broker, now);
 
-    server_t *server;
-    connection_t *worker;
-    TAILQ_FOREACH(server, &broker->servers, in_servers)
-        TAILQ_FOREACH(worker, &server->workers, worker.in_server)
-            check_worker(worker, now);
+    worker_t *worker;
+    TAILQ_FOREACH(worker, servers_workers(broker->servers), in_servers)
+        check_worker(worker, now);
     router_tick(broker->router, now);
     listener_tick(broker->listener, now);
     after_batch(broker, now);
 }
 
-void broker_leave(broker_t *broker)
+void broker_leave(broker_t *broker, nanos_t now)
 {
+    router_leave(broker->router, now);
     broker->leaving = true;
     connection_t *connection;
     TAILQ_FOREACH(connection, connections_all(broker->connections), in_connections)
@@ -321,7 +316,6 @@ broker_t *broker_new(loop_t *loop, const settings_t *settings, problem_t *proble
     broker_t *broker = NEW(broker_t);
     broker->settings = settings;
     broker->keys_checked_at = broker->warned_at = LONG_AGO;
-    TAILQ_INIT(&broker->servers);
 
     state_dir_t *state = state_dir_open(settings, true, problem);
     if (state) {
@@ -337,8 +331,9 @@ broker_t *broker_new(loop_t *loop, const settings_t *settings, problem_t *proble
     }
     broker->auth = auth_new(settings);
     broker->connections = connections_new(settings, broker->listener);
-    broker->router = router_new(settings, broker->connections, &broker->servers, clock_now());
-    broker->stats = stats_new(settings, broker->connections, &broker->servers);
+    broker->servers = servers_new();
+    broker->router = router_new(settings, broker->connections, broker->servers, clock_now());
+    broker->stats = stats_new(settings, broker->connections, broker->servers);
     return broker;
 }
 
@@ -350,7 +345,7 @@ void broker_destroy(broker_t **broker_p)
     stats_destroy(&broker->stats);
     router_destroy(&broker->router);
     connections_destroy(&broker->connections);
-    servers_clear(&broker->servers);
+    servers_destroy(&broker->servers);
     listener_destroy(&broker->listener);
     auth_destroy(&broker->auth);
     free(broker);

@@ -1,5 +1,5 @@
-/* The broker: greets connections, holds them to their keys, and hands each message to its module.
- */
+/* The broker: welcomes connections, closes those whose keys are revoked, and passes each message
+ * to the module that handles it. */
 #pragma once
 
 #include "base/runtime/loop.h"
@@ -22,6 +22,6 @@ void broker_admit(broker_t *broker, const grant_t *grant, nanos_t now);
 void broker_tick(broker_t *broker, nanos_t now);
 
 /* Tells clients to take new requests elsewhere. */
-void broker_leave(broker_t *broker);
+void broker_leave(broker_t *broker, nanos_t now);
 
 bool broker_is_idle(const broker_t *broker);

@@ -67,8 +67,6 @@ void connections_remove(connections_t *connections, connection_t **connection_p)
     zhashx_delete(connections->by_id, &connection->id);
     credit_clear(&connection->credit);
     unsent_release(&connection->unsent);
-    json_destroy(&connection->worker.metrics);
-    free(connection->worker.problem);
     free(connection->grant.servers);
     free((char *)connection->route.data);
     free(connection);
@@ -104,8 +102,8 @@ void connection_send(connection_t *connection, const message_t *message)
 {
     /* A worker may be handed all that is pending at once. */
     const settings_t *settings = connection->connections->settings;
-    int64_t most = settings->broker.max_unsent +
-                   (connection->worker.server ? 2 * settings->broker.max_pending : 0);
+    int64_t most =
+        settings->broker.max_unsent + (connection->worker ? 2 * settings->broker.max_pending : 0);
     if (unsent_bytes(connection->unsent) > (size_t)most)
         connection_close(connection, STATUS_BUSY,
                          "this connection's unread messages fill the broker's max_unsent");

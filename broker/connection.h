@@ -1,19 +1,19 @@
 /* The connections that have said hello: clients and workers.
  *
- * A connection whose connection fails is only marked as lost, since that can be found out in the
- * middle of anything. The broker removes it once the stack has unwound. */
+ * Any send can reveal that a connection has ended, while callers still hold pointers to it. So it
+ * is only marked as lost, and the broker removes it after the current batch of messages. */
 #pragma once
 
-#include "base/runtime/json.h"
+#include <czmq.h>
+
 #include "broker/credit.h"
 #include "broker/listener.h"
 #include "conf/keyring.h"
 #include "conf/settings.h"
-#include "proto/heartbeat.h"
 
 typedef struct connections connections_t;
 typedef struct connection connection_t;
-typedef struct server server_t;
+typedef struct worker worker_t;
 typedef TAILQ_HEAD(, connection) connection_list_t;
 typedef TAILQ_HEAD(, pending) pending_list_t;
 
@@ -31,21 +31,9 @@ struct connection {
     pending_list_t requests; /* the requests that a client has made, or that a worker holds */
     size_t pending_count;
 
-    credit_t credit;     /* a client's */
-    size_t status_count; /* its requests for status */
-
-    struct {
-        server_t *server; /* NULL for a client */
-        TAILQ_ENTRY(connection) in_server;
-        uint64_t instance; /* the same on every broker, and lower for an older worker */
-        uint64_t ready;    /* children */
-        bool leaving;
-        heartbeat_t heartbeat;
-        nanos_t heard_at;
-        uint64_t round; /* the last request for a report that it has answered */
-        char *problem;  /* or NULL */
-        json_t *metrics;
-    } worker;
+    worker_t *worker;    /* NULL for a client */
+    credit_t credit;     /* what a client has not acknowledged yet */
+    size_t status_count; /* a client's unanswered requests for status */
 };
 
 connections_t *connections_new(const settings_t *settings, listener_t *listener);
@@ -63,10 +51,12 @@ size_t connections_count(const connections_t *connections);
 /* One that is marked as lost, or NULL. */
 connection_t *connections_first_lost(const connections_t *connections);
 
-/* Dismisses a connection for which too much is waiting to be sent. */
+/* Closes the connection instead, if its unsent messages already fill max_unsent. */
 void connection_send(connection_t *connection, const message_t *message);
 void connection_refuse(connection_t *connection, uint64_t id, status_t status, const char *text);
+
+/* Marks it as lost. Nothing more is sent to it. */
 void connection_lose(connection_t *connection);
 
-/* Tells the connection why, and loses it. */
+/* Says `bye` with the reason, and marks the connection as lost. */
 void connection_close(connection_t *connection, status_t status, const char *text);

@@ -1,4 +1,4 @@
-/* burpmq-broker: starts the broker and its supervised, and winds them down in order. */
+/* burpmq-broker: starts the broker, its worker and its gateway, and stops them in order. */
 #include <signal.h>
 
 #include "base/runtime/alloc.h"
@@ -6,47 +6,49 @@
 #include "broker/broker.h"
 #include "broker/supervisor.h"
 
-/* A request may cross the notice that the broker is leaving. */
+/* How long to wait for requests that clients sent before they saw the broker's `leave`. */
 #define CROSSING_TIME MILLISECONDS(50)
 
-enum { WORKER, GATEWAY, SUPERVISED };
+enum { WORKER, GATEWAY, SUPERVISORS };
 
 typedef struct {
     daemon_t daemon;
     loop_t *loop;
     broker_t *broker;
-    supervisor_t *supervised[SUPERVISED]; /* each may be NULL */
-    nanos_t stopping_since;               /* NEVER while it serves */
-    nanos_t left_at;                      /* NEVER until the gateway has finished */
+    supervisor_t *supervisors[SUPERVISORS]; /* each may be NULL */
+    nanos_t stopping_since;                 /* NEVER while it serves */
+    nanos_t left_at;                        /* NEVER until the gateway has finished */
     bool announced;
     bool failed;
 } program_t;
 
-static const char *const programs[SUPERVISED] = {"burpmq-worker", "burpmq-gateway"};
+static const char *const programs[SUPERVISORS] = {"burpmq-worker", "burpmq-gateway"};
 
-static bool is_wanted(size_t supervisor, const settings_t *settings)
+static bool is_wanted(size_t which, const settings_t *settings)
 {
-    return supervisor == WORKER ? settings->global.pool > 0 : settings->wants_gateway;
+    return which == WORKER ? settings->global.pool > 0 : settings->wants_gateway;
 }
 
-/* The gateway's callers need the broker, and the broker's need the worker. */
+/* Stops the gateway, then the broker's own work, then the worker, since each needs the next to
+ * finish its requests. Returns whether all three have finished. */
 static bool wind_down(program_t *program, nanos_t now)
 {
     if (program->left_at == NEVER) {
-        if (!supervisor_stop(program->supervised[GATEWAY]))
+        if (!supervisor_stop(program->supervisors[GATEWAY]))
             return false;
         program->left_at = now;
-        broker_leave(program->broker);
+        broker_leave(program->broker, now);
     }
     return now >= program->left_at + CROSSING_TIME && broker_is_idle(program->broker) &&
-           supervisor_stop(program->supervised[WORKER]);
+           supervisor_stop(program->supervisors[WORKER]);
 }
 
-/* Not before its supervised serve, so that a port that is taken fails `systemctl start`. */
+/* Reports readiness only once the worker and the gateway serve, so that `systemctl start` fails if
+ * the gateway's port is taken. */
 static void announce(program_t *program)
 {
-    for (size_t i = 0; i < SUPERVISED; i++)
-        if (program->supervised[i] && !supervisor_is_ready(program->supervised[i]))
+    for (size_t i = 0; i < SUPERVISORS; i++)
+        if (program->supervisors[i] && !supervisor_is_ready(program->supervisors[i]))
             return;
     program->announced = true;
     daemon_ready(&program->daemon);
@@ -56,8 +58,8 @@ static bool on_tick(void *arg, nanos_t now)
 {
     program_t *program = arg;
     broker_tick(program->broker, now);
-    for (size_t i = 0; i < SUPERVISED; i++) {
-        if (program->supervised[i] && !supervisor_tick(program->supervised[i], now)) {
+    for (size_t i = 0; i < SUPERVISORS; i++) {
+        if (program->supervisors[i] && !supervisor_tick(program->supervisors[i], now)) {
             program->failed = true;
             program->stopping_since = MIN(program->stopping_since, now);
         }
@@ -80,20 +82,20 @@ static bool on_tick(void *arg, nanos_t now)
 static bool check_reload(void *arg, const settings_t *settings, problem_t *problem)
 {
     program_t *program = arg;
-    for (size_t i = 0; i < SUPERVISED; i++)
-        if (is_wanted(i, settings) != (program->supervised[i] != NULL))
+    for (size_t i = 0; i < SUPERVISORS; i++)
+        if (is_wanted(i, settings) != (program->supervisors[i] != NULL))
             return FAIL(problem, "the file now %s %s, which needs a restart",
-                        program->supervised[i] ? "does without" : "asks for", programs[i]);
-    return !program->supervised[GATEWAY] ||
-           supervisor_check(program->supervised[GATEWAY], settings, problem);
+                        program->supervisors[i] ? "does without" : "asks for", programs[i]);
+    return !program->supervisors[GATEWAY] ||
+           supervisor_check(program->supervisors[GATEWAY], settings, problem);
 }
 
 static void reload(program_t *program)
 {
     if (daemon_reload(&program->daemon, check_reload, program))
-        for (size_t i = 0; i < SUPERVISED; i++)
-            if (program->supervised[i])
-                supervisor_reload(program->supervised[i]);
+        for (size_t i = 0; i < SUPERVISORS; i++)
+            if (program->supervisors[i])
+                supervisor_reload(program->supervisors[i]);
 }
 
 static void on_signal(void *arg, int number, nanos_t now)
@@ -110,12 +112,11 @@ static void on_signal(void *arg, int number, nanos_t now)
     }
 }
 
-/* Without a broker, a supervisor gets credentials that open nothing, and is good only for checking.
- */
-static bool make_supervised(program_t *program, problem_t *problem)
+/* Under --check there is no broker, and the programs get credentials that nothing accepts. */
+static bool make_supervisors(program_t *program, problem_t *problem)
 {
     const settings_t *settings = program->daemon.settings;
-    for (size_t i = 0; i < SUPERVISED; i++) {
+    for (size_t i = 0; i < SUPERVISORS; i++) {
         if (!is_wanted(i, settings))
             continue;
         credentials_t own;
@@ -128,11 +129,11 @@ static bool make_supervised(program_t *program, problem_t *problem)
                                     : (grant_t){"(gateway)", ROLE_CLIENT, own.own.public_key, ""};
         if (program->broker)
             broker_admit(program->broker, &grant, clock_now());
-        program->supervised[i] =
+        program->supervisors[i] =
             supervisor_new(programs[i], i == GATEWAY, &program->daemon,
                            must(credentials_format(&own, grant.name)), problem);
         credentials_wipe(&own);
-        if (!program->supervised[i])
+        if (!program->supervisors[i])
             return false;
     }
     return true;
@@ -140,7 +141,7 @@ static bool make_supervised(program_t *program, problem_t *problem)
 
 static bool check(program_t *program, problem_t *problem)
 {
-    return make_supervised(program, problem) &&
+    return make_supervisors(program, problem) &&
            check_reload(program, program->daemon.settings, problem);
 }
 
@@ -149,7 +150,7 @@ static bool serve(program_t *program, problem_t *problem)
     const settings_t *settings = program->daemon.settings;
     program->loop = loop_new();
     program->broker = broker_new(program->loop, settings, problem);
-    if (!program->broker || !make_supervised(program, problem))
+    if (!program->broker || !make_supervisors(program, problem))
         return false;
     log_info("listening on %s, with keys in %s", settings->broker.listen,
              settings->broker.state_dir);
@@ -167,10 +168,10 @@ int main(int argc, char **argv)
         "where pool is above 0, and a gateway where the file sets a port or a password.",
         argc, argv);
     problem_t problem;
-    bool well = (program.daemon.only_checks ? check : serve)(&program, &problem);
-    for (size_t i = 0; i < SUPERVISED; i++)
-        supervisor_destroy(&program.supervised[i]);
+    bool succeeded = (program.daemon.only_checks ? check : serve)(&program, &problem);
+    for (size_t i = 0; i < SUPERVISORS; i++)
+        supervisor_destroy(&program.supervisors[i]);
     broker_destroy(&program.broker);
     loop_destroy(&program.loop);
-    return daemon_finish(&program.daemon, well ? NULL : &problem);
+    return daemon_finish(&program.daemon, succeeded ? NULL : &problem);
 }

@@ -1,43 +1,38 @@
-/* The servers that the broker knows, and which of a server's workers gets a request.
- * A server is known while it has a worker or a worker's key names it, and once it has had one. */
+/* The burp servers that the broker knows, each with its workers.
+ *
+ * A server becomes known when a worker's key names it or a worker announces it. It stays known
+ * after its last worker has gone, so that `status` shows it as down. Revoking the last key that
+ * names it removes it. */
 #pragma once
 
 #include "broker/auth.h"
-#include "broker/connection.h"
+#include "broker/worker.h"
 
 struct server {
     char name[NAME_SIZE];
-    connection_list_t workers;
-    nanos_t last_served; /* when a worker was last heard before it went */
+    bytes_t key; /* the name, for the hash table */
+    worker_list_t workers;
+    nanos_t last_served; /* when the last worker to go was last heard */
     bool ever_served;
     bool named_by_key;
-    TAILQ_ENTRY(server) in_servers;
 };
 
-/* In order of name. */
-typedef TAILQ_HEAD(, server) servers_t;
+typedef struct servers servers_t;
 
-void servers_clear(servers_t *servers);
+servers_t *servers_new(void);
+void servers_destroy(servers_t **servers);
+
 server_t *servers_find(const servers_t *servers, bytes_t name);
 
-/* Brings the servers into line with the keys. */
-void servers_learn(servers_t *servers, const auth_t *auth, nanos_t now);
+/* The servers in order of name, and then NULL. */
+const server_t *servers_at(const servers_t *servers, size_t index);
 
-void servers_join(servers_t *servers, bytes_t name, connection_t *worker, nanos_t now);
-void servers_part(connection_t *worker);
+/* The workers of all servers, linked by `in_servers`. */
+const worker_list_t *servers_workers(const servers_t *servers);
 
-/* Whether it may be given requests. */
-static inline bool worker_serves(const connection_t *worker)
-{
-    return !worker->lost && !worker->worker.leaving;
-}
+/* Adds and removes servers after the keys have changed. */
+void servers_follow_keys(servers_t *servers, const auth_t *auth, nanos_t now);
 
-/* The worker for a request about a burp client whose name has this `hash`, or NULL.
- * One with no child ready is chosen only when all are so. */
-connection_t *server_choose(const server_t *server, uint64_t hash);
-
-/* The one worker that lists clients, so that the list never goes backwards, or NULL. */
-connection_t *server_primary(const server_t *server);
-
-/* The same on every broker, so that all send one burp client's requests to one worker. */
-uint64_t servers_hash(bytes_t client);
+/* Takes the worker, until servers_remove_worker gives it back. */
+void servers_add_worker(servers_t *servers, bytes_t name, worker_t *worker, nanos_t now);
+void servers_remove_worker(servers_t *servers, worker_t *worker);

@@ -8,20 +8,20 @@
 
 #define REPORT_TIMEOUT SECONDS(1)
 
-typedef struct asked {
+typedef struct status_request {
     uint64_t client;
     uint64_t id;
-    uint64_t round;
-    nanos_t due;
-    TAILQ_ENTRY(asked) in_stats;
+    uint64_t round; /* the reports that it waits for */
+    nanos_t due;    /* when it stops waiting for them */
+    TAILQ_ENTRY(status_request) in_stats;
 } status_request_t;
 
 struct stats {
     const settings_t *settings;
     connections_t *connections;
     const servers_t *servers;
-    TAILQ_HEAD(, asked) requests;
-    uint64_t round; /* the last that workers were asked for */
+    TAILQ_HEAD(, status_request) requests;
+    uint64_t round; /* the number of the latest request for reports */
     bool round_wanted;
 };
 
@@ -39,44 +39,46 @@ void stats_destroy(stats_t **stats)
 {
     if (!*stats)
         return;
-    TAILQ_FOREACH_SAFE(asked, &(*stats)->requests, in_stats)
-        free(asked);
+    TAILQ_FOREACH_SAFE(request, &(*stats)->requests, in_stats)
+        free(request);
     free(*stats);
     *stats = NULL;
 }
 
-void stats_request(stats_t *stats, connection_t *client, const message_t *request, nanos_t now)
+void stats_request(stats_t *stats, connection_t *client, const message_t *message, nanos_t now)
 {
     if (client->status_count >= (size_t)stats->settings->broker.max_in_flight) {
-        connection_refuse(client, request->id, STATUS_BUSY,
+        connection_refuse(client, message->id, STATUS_BUSY,
                           "this connection has reached the broker's max_in_flight");
         return;
     }
-    status_request_t *asked = NEW(status_request_t);
-    asked->client = client->id;
-    asked->id = request->id;
-    asked->round = stats->round + 1;
-    asked->due = now + MIN(REPORT_TIMEOUT, message_timeout(request) / 2);
-    TAILQ_INSERT_TAIL(&stats->requests, asked, in_stats);
+    status_request_t *request = NEW(status_request_t);
+    request->client = client->id;
+    request->id = message->id;
+    request->round = stats->round + 1;
+    request->due = now + MIN(REPORT_TIMEOUT, message_timeout(message) / 2);
+    TAILQ_INSERT_TAIL(&stats->requests, request, in_stats);
     client->status_count++;
     stats->round_wanted = true;
 }
 
 /* `client` is NULL if it has gone. */
-static void finish(stats_t *stats, status_request_t *asked, connection_t *client)
+static void finish(stats_t *stats, status_request_t *request, connection_t *client)
 {
     if (client)
         client->status_count--;
-    TAILQ_REMOVE(&stats->requests, asked, in_stats);
-    free(asked);
+    TAILQ_REMOVE(&stats->requests, request, in_stats);
+    free(request);
 }
 
 void stats_cancel(stats_t *stats, connection_t *client, uint64_t id)
 {
-    TAILQ_FOREACH_SAFE(asked, &stats->requests, in_stats) {
-        if (asked->client == client->id && asked->id == id) {
+    if (!client->status_count)
+        return;
+    TAILQ_FOREACH_SAFE(request, &stats->requests, in_stats) {
+        if (request->client == client->id && request->id == id) {
             connection_refuse(client, id, STATUS_CANCELLED, "the request was cancelled");
-            finish(stats, asked, client);
+            finish(stats, request, client);
         }
     }
 }
@@ -86,12 +88,11 @@ static void write_server(FILE *out, const server_t *server)
     metrics_t sum = {0};
     size_t workers = 0;
     const char *problem = TAILQ_EMPTY(&server->workers) ? "no worker is connected" : NULL;
-    const connection_t *worker;
-    TAILQ_FOREACH(worker, &server->workers, worker.in_server) {
+    const worker_t *worker;
+    TAILQ_FOREACH(worker, &server->workers, in_server) {
         workers++;
-        problem = problem ? problem : worker->worker.problem;
-#define X(name, grows, description) \
-    sum.name += (uint64_t)json_integer(worker->worker.metrics, #name);
+        problem = problem ? problem : worker->problem;
+#define X(name, grows, description) sum.name += (uint64_t)json_integer(worker->metrics, #name);
         METRICS(X)
 #undef X
     }
@@ -109,8 +110,8 @@ static void write_connections(FILE *out, connections_t *connections, const grant
     fputs(",\"connections\":[", out);
     const connection_t *connection;
     TAILQ_FOREACH(connection, connections_all(connections), in_connections) {
-        const server_t *server = connection->worker.server;
-        if (server && !grant_covers(grant, bytes_of(server->name)))
+        const server_t *server = connection->worker ? connection->worker->server : NULL;
+        if (server && !grant_covers(grant, server->key))
             continue;
         fprintf(out, "%s{\"key\":\"%s\",\"role\":\"%s\",\"requests\":%zu", comma,
                 connection->grant.name, role_name(connection->grant.role),
@@ -131,8 +132,8 @@ static void answer(const stats_t *stats, connection_t *client, uint64_t id)
     const char *comma = "";
     fputs("{\"version\":\"" BURPMQ_VERSION "\",\"servers\":[", out);
     const server_t *server;
-    TAILQ_FOREACH(server, stats->servers, in_servers) {
-        if (grant_covers(&client->grant, bytes_of(server->name))) {
+    for (size_t i = 0; (server = servers_at(stats->servers, i)); i++) {
+        if (grant_covers(&client->grant, server->key)) {
             fputs(comma, out);
             write_server(out, server);
             comma = ",";
@@ -156,30 +157,28 @@ static void answer(const stats_t *stats, connection_t *client, uint64_t id)
     free(text);
 }
 
-void stats_work(stats_t *stats, nanos_t now)
+void stats_flush(stats_t *stats, nanos_t now)
 {
     if (stats_is_idle(stats))
         return;
     stats->round += stats->round_wanted;
-    uint64_t reported = stats->round; /* by every worker */
-    const server_t *server;
-    connection_t *worker;
-    TAILQ_FOREACH(server, stats->servers, in_servers) {
-        TAILQ_FOREACH(worker, &server->workers, worker.in_server) {
-            if (stats->round_wanted)
-                connection_send(worker, &(message_t){.type = MESSAGE_REPORT, .id = stats->round});
-            reported = MIN(reported, worker->worker.round);
-        }
+    uint64_t reported = stats->round; /* the latest round that every worker has answered */
+    const worker_t *worker;
+    TAILQ_FOREACH(worker, servers_workers(stats->servers), in_servers) {
+        if (stats->round_wanted)
+            connection_send(worker->connection,
+                            &(message_t){.type = MESSAGE_REPORT, .id = stats->round});
+        reported = MIN(reported, worker->round);
     }
     stats->round_wanted = false;
 
-    TAILQ_FOREACH_SAFE(asked, &stats->requests, in_stats) {
-        if (asked->round > reported && now < asked->due)
+    TAILQ_FOREACH_SAFE(request, &stats->requests, in_stats) {
+        if (request->round > reported && now < request->due)
             continue;
-        connection_t *client = connections_by_id(stats->connections, asked->client);
+        connection_t *client = connections_by_id(stats->connections, request->client);
         if (client)
-            answer(stats, client, asked->id);
-        finish(stats, asked, client);
+            answer(stats, client, request->id);
+        finish(stats, request, client);
     }
 }
 

@@ -16,7 +16,7 @@
 #define PAUSE_MOST SECONDS(5)
 #define CHECK_TIMEOUT SECONDS(5)
 
-/* The supervisor's descriptors 3 to 6. */
+/* The program gets its files as descriptors 3 to 6. */
 #define SETTINGS_PATH "/proc/self/fd/3"
 #define CREDENTIALS_PATH "/proc/self/fd/4"
 #define CERTIFICATE_PATH "/proc/self/fd/5"
@@ -36,9 +36,9 @@ struct supervisor {
     nanos_t starts_at;
     nanos_t pause;
     bool needs_certificate;
-    bool ready; /* in this run. Until then it reads its files, and SIGHUP may end it */
+    bool ready; /* this process serves. Until then, its files must not change */
     bool ever_ready;
-    bool owed_reload;
+    bool reload_pending;
     bool stopping;
 };
 
@@ -76,8 +76,9 @@ static bool write_settings(int fd, const settings_t *given, bool with_copies)
     return done;
 }
 
-/* Only for files that the program has accepted: a complaint must name the real file. */
-static bool hand_over(const supervisor_t *supervisor)
+/* Copies the settings and the certificate into memory. Call it only once the program has accepted
+ * the real certificate, so that an error about that names the real file. */
+static bool update_files(const supervisor_t *supervisor)
 {
     const settings_t *settings = supervisor->daemon->settings;
     bool copied = supervisor->needs_certificate && settings->global.ssl &&
@@ -183,10 +184,10 @@ static void notice_readiness(supervisor_t *supervisor)
     if (supervisor->ready || eventfd_read(supervisor->readiness, &count) != 0 || !supervisor->pid)
         return;
     supervisor->ready = true;
-    if (supervisor->owed_reload)
+    if (supervisor->reload_pending)
         supervisor_reload(supervisor);
     else if (!supervisor->ever_ready)
-        hand_over(supervisor);
+        update_files(supervisor);
     supervisor->ever_ready = true;
 }
 
@@ -209,7 +210,7 @@ bool supervisor_tick(supervisor_t *supervisor, nanos_t now)
         return !hopeless;
     }
     if (!supervisor->pid && !supervisor->stopping && now >= supervisor->starts_at) {
-        if (supervisor->owed_reload)
+        if (supervisor->reload_pending)
             supervisor_reload(supervisor);
         supervisor->starts_at = now;
         supervisor->pid = run(supervisor, supervisor->settings, false, &problem);
@@ -226,8 +227,8 @@ bool supervisor_is_ready(const supervisor_t *supervisor)
 
 void supervisor_reload(supervisor_t *supervisor)
 {
-    supervisor->owed_reload = supervisor->pid && !supervisor->ready;
-    if (!supervisor->owed_reload && hand_over(supervisor) && supervisor->pid)
+    supervisor->reload_pending = supervisor->pid && !supervisor->ready;
+    if (!supervisor->reload_pending && update_files(supervisor) && supervisor->pid)
         kill(supervisor->pid, SIGHUP);
 }
 

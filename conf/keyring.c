@@ -19,10 +19,12 @@ bool role_parse(const char *name, role_t *role, problem_t *problem)
 
 bool grant_covers(const grant_t *grant, bytes_t server)
 {
-    for (bytes_t rest = bytes_of(grant->servers); rest.size;)
-        if (bytes_equal(bytes_take_item(&rest), server))
-            return true;
-    return !*grant->servers;
+    return !*grant->servers || bytes_list_has(bytes_of(grant->servers), server);
+}
+
+bool grant_permits(const grant_t *grant, permission_t permission)
+{
+    return permission == PERMISSION_READ && grant->role != ROLE_WORKER;
 }
 
 bytes_t grant_default_server(const grant_t *grant)

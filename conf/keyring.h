@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/credentials.h"
+#include "proto/method.h"
 
 typedef enum { ROLE_CLIENT, ROLE_WORKER, ROLE_ADMIN } role_t;
 
@@ -16,6 +17,7 @@ typedef struct {
 } grant_t;
 
 bool grant_covers(const grant_t *grant, bytes_t server);
+bool grant_permits(const grant_t *grant, permission_t permission);
 
 /* The server that a request means when it names none. */
 bytes_t grant_default_server(const grant_t *grant);

@@ -97,8 +97,19 @@ class Peer:
     def begin_reply(self, request: Message) -> None:
         """As a worker, sends the first chunk of several. Returns once the broker has read it."""
         self._answer(request, b'{"clients":', status="ok", size=100)
+        self.sync()
+
+    def chunk(self, request: Message, data: bytes = b"", offset: int = 0) -> None:
+        """As a worker, sends a piece of a stream. An empty `reply` ends the stream."""
+        self.send("chunk", data, id=request["id"], caller=request["caller"], offset=offset)
+
+    def sync(self) -> list[Message]:
+        """Waits until the broker has read all that this peer sent. Returns what came meanwhile."""
         self.send("ping")
-        self.receive("pong")
+        messages = []
+        while (message := self.receive())["type"] != "pong":
+            messages.append(message)
+        return messages
 
     def refuse(self, request: Message, status: str, text: str) -> None:
         self._answer(request, status=status, text=text)
