@@ -1,4 +1,4 @@
-"""The Python package's calls, and how they fail."""
+"""The Python package's calls, and how they fail. test_conformance.py has the protocol."""
 
 import json
 import os
@@ -8,25 +8,14 @@ from datetime import datetime, timedelta, timezone
 
 import burpmq
 import pytest
-from burpmq import _message
-from lab.host import SOURCE, wait_for
-from lab.scripted_burp import large_reply, standard_reply
-from lab.wire import Peer
+from burpmq import _methods
+from burpmq._core import message
+from burpmq._core.call import Stream
+from burpmq._errors import error_for
+from lab.host import SOURCE
+from lab.scripted_broker import ScriptedBroker, rows, write_credentials
 
 VECTORS = json.loads((SOURCE / "proto/vectors.json").read_text())
-STATUSES = {
-    "not_found": burpmq.NotFound,
-    "bad_query": burpmq.BadQuery,
-    "denied": burpmq.Denied,
-    "busy": burpmq.Busy,
-    "timeout": burpmq.Timeout,
-    "unavailable": burpmq.Unavailable,
-    "burp_error": burpmq.BurpError,
-    "too_large": burpmq.TooLarge,
-    "unsupported": burpmq.Unsupported,
-    "cancelled": burpmq.Cancelled,
-    "from_the_future": burpmq.Error,
-}
 
 
 def each_vector(kind):
@@ -42,34 +31,25 @@ def header_of(vector):
 
 @each_vector("exact")
 def test_header_is_written_and_read_as_the_vector_has_it(vector):
-    assert _message.encode(header_of(vector)).hex() == vector["hex"]
-    assert _message.decode(bytes.fromhex(vector["hex"])) == header_of(vector)
+    assert message.encode(header_of(vector)).hex() == vector["hex"]
+    assert message.decode(bytes.fromhex(vector["hex"])) == header_of(vector)
 
 
 @each_vector("tolerated")
 def test_unusual_header_is_read(vector):
-    assert _message.decode(bytes.fromhex(vector["hex"])) == header_of(vector)
+    assert message.decode(bytes.fromhex(vector["hex"])) == header_of(vector)
 
 
 @each_vector("malformed")
 def test_malformed_header_is_refused(vector):
     with pytest.raises(ValueError):  # noqa: PT011, since most of the words are msgpack's
-        _message.decode(bytes.fromhex(vector["hex"]))
+        message.decode(bytes.fromhex(vector["hex"]))
 
 
 @pytest.fixture
 def client(service):
     with burpmq.Client(service.admin) as client:
         yield client
-
-
-@pytest.fixture
-def by_hand(stack):
-    """A client, a thread for its calls, and a worker for which the test speaks."""
-    broker = stack.broker(pool=0)
-    with Peer(broker.add_key("w", "worker")) as worker, ThreadPoolExecutor(1) as thread:
-        worker.greet("worker", server="default", ready=1)
-        yield burpmq.Client(broker.admin), thread, worker
 
 
 @pytest.mark.parametrize(
@@ -90,26 +70,6 @@ def test_batch_keeps_failures_in_their_places_or_raises_the_first(client, bare):
     with pytest.raises(burpmq.NotFound):
         client.batch(queries)
     assert client.batch([]) == []
-
-
-def test_batch_is_pipelined_and_keeps_its_order_when_replies_come_backwards(by_hand):
-    client, thread, worker = by_hand
-    queries = [f"c:client{n}" for n in range(20)]
-    replies = thread.submit(client.batch, queries)
-    for request in reversed([worker.receive("query") for _ in queries]):
-        worker.reply(request, json.dumps(request["query"].decode()).encode())
-    assert replies.result() == queries
-
-
-def test_batch_may_exceed_the_window_and_its_replies_the_credit(stack, scripted):
-    broker = stack.broker(pool=2, max_in_flight=4, max_unread="256K", **scripted.settings)
-    queries = [f"c:client{n}" for n in range(200)]
-    large = queries[::40]
-    scripted.inflate(1500, *large)
-    assert burpmq.Client(broker.admin).batch(queries) == [
-        json.loads(b"".join(large_reply(q, 1500)) if q in large else standard_reply(q))
-        for q in queries
-    ]
 
 
 def test_servers_and_clients_are_listed(client):
@@ -170,6 +130,7 @@ def test_top_directory_holds_the_root_or_the_drives(client):
         (burpmq.BadQuery, "backups", [""]),
         (burpmq.BadQuery, "backups", ["seed:b:1"]),
         (burpmq.BadQuery, "directory", ["seed", 1, "*"]),
+        (burpmq.BadQuery, "walk", ["", 1]),
         (burpmq.BadQuery, "query", [""]),
         (burpmq.TooLarge, "query", ["c:" + "x" * 300_000]),
         (TypeError, "batch", ["c:seed"]),
@@ -195,21 +156,6 @@ def test_wrong_option_is_named(client, service, option):
         burpmq.Client(service.admin, **option)
 
 
-def test_options_reach_the_worker_and_hold_for_one_call(by_hand):
-    client, thread, worker = by_hand
-
-    def request_for(query, **options):
-        answer = thread.submit(client.query, query, **options)
-        worker.reply(request := worker.receive("query"), b"{}")
-        assert answer.result() == {}
-        return request.get("priority"), request.get("max_age_ms"), request["timeout_ms"] / 1000
-
-    given = {"priority": "background", "max_age": 0, "timeout": 900}
-    assert request_for("c:x", **given) == ("background", None, pytest.approx(900, abs=10))
-    assert request_for("c:x") == (None, 2000, pytest.approx(30, abs=10))
-    assert request_for("c:x:b:1:p:/") == (None, 2000, pytest.approx(300, abs=10))
-
-
 def test_interactive_query_overtakes_a_background_batch(stack, scripted):
     broker = stack.broker(pool=1, **scripted.settings).wait_ready()
     client, queries = burpmq.Client(broker.admin), [f"c:slow{n}" for n in range(50)]
@@ -224,23 +170,30 @@ def test_interactive_query_overtakes_a_background_batch(stack, scripted):
     assert scripted.queries().index("c:urgent") < scripted.queries().index(queries[2])
 
 
-def test_deadline_ends_only_what_is_late_and_the_late_reply_goes_to_nobody(stack, scripted):
-    client = burpmq.Client(stack.broker(pool=2, **scripted.settings).wait_ready().admin)
-    scripted.hold("c:late")
-    late, prompt = client.batch(["c:late", "c:prompt"], return_exceptions=True, timeout=2)
-    assert isinstance(late, burpmq.Timeout)
-    assert prompt == json.loads(standard_reply("c:prompt"))
-    wait_for("the late query", lambda: scripted.held("c:late"))
-    scripted.release()
-    assert client.query_raw("c:next") == standard_reply("c:next")
+@pytest.mark.parametrize("status", ["not_found", "from_the_future"])
+def test_error_keeps_its_class_status_and_text_when_pickled(status):
+    error = error_for(status, "the cause ☃")
+    copy = pickle.loads(pickle.dumps(error))
+    assert (type(copy), copy.status, str(copy)) == (type(error), status, "the cause ☃")
 
 
-@pytest.mark.parametrize(("status", "kind"), STATUSES.items())
-def test_status_is_raised_as_its_own_class_which_survives_pickling(by_hand, status, kind):
-    client, thread, worker = by_hand
-    answer = thread.submit(client.query, "c:x")
-    while not answer.done():
-        if (request := worker.poll(0.02)) and request["type"] == "query":
-            worker.refuse(request, status, "the cause ☃")
-    for error in (answer.exception(), pickle.loads(pickle.dumps(answer.exception()))):
-        assert (type(error), error.status, str(error)) == (kind, status, "the cause ☃")
+def test_streams_of_several_servers_take_turns_and_one_failure_cancels_the_rest(tmp_path):
+    with ScriptedBroker() as broker, ThreadPoolExecutor(1) as thread:
+        client = burpmq.Client(write_credentials(tmp_path / "creds", broker))
+        streams = [
+            client._requests.using({"server": name}).method(Stream, "walk", "web", {})
+            for name in ("paris", "lyon")
+        ]
+        paths = client._iterate(_methods.rows(streams, lambda row: row["path"]))
+        first = thread.submit(next, paths)
+        broker.welcome()
+        paris, lyon = broker.receive("call"), broker.receive("call")
+        assert (paris["server"], lyon["server"]) == ("paris", "lyon")
+        broker.chunk(lyon, rows("/l"))
+        assert first.result() == "/l"
+        broker.chunk(paris, rows("/p"))
+        broker.refuse(lyon, "burp_error", "bad")
+        assert next(paths) == "/p"
+        with pytest.raises(burpmq.BurpError):
+            next(paths)
+        assert broker.receive("cancel")["id"] == paris["id"]

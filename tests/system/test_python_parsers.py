@@ -5,7 +5,7 @@ import json
 import random
 
 import burpmq
-from burpmq import _message
+from burpmq._core import message
 from lab.host import SOURCE
 from lab.library import Client
 
@@ -48,9 +48,9 @@ def test_a_header_is_refused_with_one_error_or_reads_the_same_when_written_again
     accepted = 0
     for frame in mutations(samples, [bytes([byte]) for byte in range(256)]):
         try:
-            header = _message.decode(frame)
+            header = message.decode(frame)
         except ValueError:
             continue
-        assert _message.decode(_message.encode(header)) == header, frame
+        assert message.decode(message.encode(header)) == header, frame
         accepted += 1
     assert 0 < accepted < ROUNDS

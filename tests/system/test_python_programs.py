@@ -139,10 +139,11 @@ def test_clients_that_are_dropped_leave_no_descriptor_open(run):
     """)
 
 
-def test_package_imports_neither_burp_ui_nor_gevent(run):
+def test_package_imports_neither_burp_ui_nor_gevent_nor_what_gevent_must_patch_first(run):
     modules = run("ask('x'); print(*sys.modules)").split()
     assert "burpmq" in modules
     assert [name for name in modules if "burpui" in name or "gevent" in name] == []
+    assert "ssl" not in modules
 
 
 def succeed(*command, **options):

@@ -5,6 +5,8 @@
 ...         print(backup.number, client.backup_stats("web1", backup.number).size)
 """
 
+from typing import TYPE_CHECKING
+
 from burpmq._client import Client
 from burpmq._errors import (
     BadQuery,
@@ -22,7 +24,21 @@ from burpmq._errors import (
 )
 from burpmq._records import Backup, BackupStats, BurpClient, Entry, Server
 
+if TYPE_CHECKING:
+    from burpmq._async_client import AsyncClient
+else:
+
+    def __getattr__(name: str) -> object:
+        """asyncio is imported only on demand: it imports ssl, which gevent must patch first."""
+        if name != "AsyncClient":
+            raise AttributeError(f"module 'burpmq' has no attribute {name!r}")
+        from burpmq._async_client import AsyncClient
+
+        return AsyncClient
+
+
 __all__ = [
+    "AsyncClient",
     "Backup",
     "BackupStats",
     "BadQuery",

@@ -1,104 +1,168 @@
+"""The blocking driver. Each running call or iterator has a connection to itself, from a pool."""
+
 from __future__ import annotations
 
-import json
+import functools
+import math
 import os
-import re
+import select
+import sys
+import time
 import weakref
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Union
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Callable, TypeVar
 
-from burpmq import _credentials, _records
-from burpmq._errors import BadQuery, NotFound
-from burpmq._records import Backup, BackupStats, BurpClient, Entry, Server
-from burpmq._session import Call, Session
+from burpmq import _methods
+from burpmq._base_client import BaseClient
+from burpmq._core.wait import Steps, StreamSteps, Wait
+from burpmq._credentials import Credentials
+from burpmq._errors import Unavailable
+from burpmq._requests import Requests
+from burpmq._transport import Transport
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing_extensions import Concatenate, ParamSpec
 
-Query = Union[str, bytes]
+    P = ParamSpec("P")
+T = TypeVar("T")
 
-TIMEOUT, BROWSE_TIMEOUT, LONGEST_TIME = 30.0, 300.0, 7 * 86400.0
-IDLE_SESSIONS_MAX = 32
-
-
-class Options(TypedDict, total=False):
-    server: str | None
-    timeout: float | None
-    max_age: float
-    priority: Literal["interactive", "background"]
+IDLE_CONNECTIONS_MAX = 32
 
 
-def _checked(options: Options) -> Options:
-    if unknown := options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"there is no option named {unknown.pop()!r}")
-    server, timeout = options["server"], options["timeout"]
-    if server is not None and not re.fullmatch(r"[\w.@-]{1,64}", server, re.ASCII):
-        raise ValueError(f"{server!r} is not the name of a server")
-    if not (timeout is None or timeout > 0) or not options["max_age"] >= 0:
-        raise ValueError("timeout must be above 0, and max_age at least 0")
-    if options["priority"] not in ("interactive", "background"):
-        raise ValueError("priority must be 'interactive' or 'background'")
-    return options
+def _poll(descriptors: set[int], seconds: float) -> dict[int, int]:
+    """Returns the events by descriptor. Under gevent, other greenlets run meanwhile."""
+    monkey = sys.modules.get("gevent.monkey")
+    if monkey and monkey.is_module_patched("socket"):  # Burp-UI patches nothing else
+        import gevent.select
+
+        poll = gevent.select.poll()
+    else:
+        poll = select.poll()
+    for descriptor in descriptors:
+        poll.register(descriptor, select.POLLIN)
+    return dict(poll.poll(math.ceil(seconds * 1000)))
 
 
-def _about(client: str, number: int | None = None) -> str:
-    if not client or ":" in client or "\n" in client:
-        raise BadQuery(f"burp cannot be asked about a client named {client!r}")
-    return f"c:{client}" if number is None else f"c:{client}:b:{number:d}"
+class _Driver:
+    """Serves one thread at a time, and works only while that thread waits."""
+
+    def __init__(self, credentials: Credentials) -> None:
+        self._descriptors: set[int] = set()
+        self._transport = Transport(credentials, self._descriptors.add, self._descriptors.discard)
+        self.pid = os.getpid()
+        self.closed = False
+
+    def close(self) -> None:
+        self.closed = True
+        self._transport.close()
+
+    def wait(self, wait: Wait) -> None:
+        transport, now, readable = self._transport, time.monotonic(), None
+        try:
+            for call in wait.calls:
+                transport.session.expect(call, now)
+            while True:
+                due = transport.step(now, readable)
+                transport.session.updated.clear()
+                if wait.is_over():
+                    break
+                readable = _poll(self._descriptors, due - now) if due > now else None
+                now = time.monotonic()
+            wait.finish()
+            transport.flush()
+        except BaseException:  # interrupted, perhaps halfway through a message
+            self.close()
+            raise
+
+    def cancel_all(self) -> None:
+        session = self._transport.session
+        session.cancel_all()
+        if session.updated:
+            session.updated.clear()
+            self._transport.flush()
 
 
-def _data(call: Call) -> bytearray:
-    if call.error:
-        raise call.error
-    return call.data
+class _Pool:
+    """It takes no lock, which a fork could catch held: each change is one atomic operation."""
+
+    def __init__(self, credentials: Credentials) -> None:
+        self._credentials = credentials
+        self._idle: dict[int, list[_Driver]] = {}  # by process, to leave inherited ones alone
+        # So that the collector can't finalise an abandoned iterator's sockets before the iterator.
+        self._in_use: set[_Driver] = set()
+        self._idle_max = IDLE_CONNECTIONS_MAX
+
+    def _pop_idle(self) -> _Driver | None:
+        try:
+            return self._idle[os.getpid()].pop()
+        except LookupError:
+            return None
+
+    def acquire(self) -> _Driver:
+        driver = self._pop_idle() or _Driver(self._credentials)
+        self._in_use.add(driver)
+        return driver
+
+    def release(self, driver: _Driver) -> None:
+        self._in_use.discard(driver)
+        if driver.closed or driver.pid != os.getpid():
+            return
+        idle = self._idle.setdefault(driver.pid, [])
+        if len(idle) < self._idle_max:
+            driver.cancel_all()
+            idle.append(driver)
+        else:
+            driver.close()
+
+    def close_idle(self) -> None:
+        while driver := self._pop_idle():
+            driver.close()
+
+    def close_for_good(self) -> None:
+        self._idle_max = 0
+        self.close_idle()
 
 
-def _parsed(call: Call) -> Any:
-    return json.loads(_data(call).decode(errors="surrogateescape"))
+def _call(
+    method: Callable[Concatenate[Requests, P], Steps[T]],
+) -> Callable[Concatenate[Client, P], T]:
+    @functools.wraps(method)
+    def call(self: Client, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._run(method(self._requests, *args, **kwargs))
+
+    return call
 
 
-def _take(idle: dict[int, list[Session]]) -> Session | None:
-    try:
-        return idle[os.getpid()].pop()
-    except LookupError:
-        return None
+def _stream(
+    method: Callable[Concatenate[Requests, P], StreamSteps[T]],
+) -> Callable[Concatenate[Client, P], Generator[T, None, None]]:
+    @functools.wraps(method)
+    def stream(self: Client, /, *args: P.args, **kwargs: P.kwargs) -> Generator[T, None, None]:
+        return self._iterate(method(self._requests, *args, **kwargs))
+
+    return stream
 
 
-def _close_all(idle: dict[int, list[Session]]) -> None:
-    while session := _take(idle):
-        session.close()
-
-
-class Client:
+class Client(BaseClient):
     """Connects when it is first used, and again as needed.
 
-    One Client may be shared by threads and greenlets, and used after fork. Its options hold for
-    every call that doesn't give its own:
-
-    server: by default the one that the key is limited to, or else "default".
-    timeout: seconds for the whole call. By default 30, and 300 to browse.
-    max_age: how old an answer may be. With 0, burp is asked afresh.
-    priority: "interactive" requests overtake "background" ones.
+    One Client may be shared by threads and greenlets, and used after fork.
     """
 
-    def __init__(
-        self,
-        credentials: str | os.PathLike[str],
-        *,
-        server: str | None = None,
-        timeout: float | None = None,
-        max_age: float = 2.0,
-        priority: Literal["interactive", "background"] = "interactive",
-    ) -> None:
-        self._credentials = _credentials.load(credentials)
-        self._options = _checked(
-            Options(server=server, timeout=timeout, max_age=max_age, priority=priority)
-        )
-        # By process, so that inherited ones are left alone. A list's pop and append need no lock,
-        # which a fork could catch held.
-        self._idle: dict[int, list[Session]] = {}
+    query_raw = _call(_methods.query_raw)
+    query = _call(_methods.query)
+    batch = _call(_methods.batch)
+    servers = _call(_methods.servers)
+    clients = _call(_methods.clients)
+    backups = _call(_methods.backups)
+    backup_stats = _call(_methods.backup_stats)
+    directory = _call(_methods.directory)
+    walk = _stream(_methods.walk)
+
+    def _set_up(self, credentials: Credentials) -> None:
+        self._pool = _Pool(credentials)
         # Unlike __del__, this runs before the collector can have finalised the sockets.
-        weakref.finalize(self, _close_all, self._idle)
+        weakref.finalize(self, self._pool.close_for_good)
 
     def __enter__(self) -> Client:
         return self
@@ -108,92 +172,28 @@ class Client:
 
     def close(self) -> None:
         """Closes the connections that are not in use. A later call opens another."""
-        _close_all(self._idle)
+        self._pool.close_idle()
 
-    def _run(self, kind: str, queries: Iterable[Query], given: Options) -> Sequence[Call]:
-        options = _checked({**self._options, **given}) if given else self._options
-        request = {
-            "type": kind,
-            "server": options["server"],
-            "max_age_ms": int(min(options["max_age"], LONGEST_TIME) * 1000),
-            "priority": options["priority"] == "background" and "background",
-        }
-        texts = [q.encode(errors="surrogateescape") if isinstance(q, str) else q for q in queries]
-        if not all(isinstance(text, bytes) for text in texts):
-            raise TypeError("a query must be str or bytes")
-        calls = [Call({**request, "query": text}) for text in texts]
-        timeout = options["timeout"] or (
-            BROWSE_TIMEOUT if any(b":p:" in text for text in texts) else TIMEOUT
-        )
-
-        session = _take(self._idle) or Session(self._credentials)
+    def _run(self, steps: Steps[T]) -> T:
+        driver = self._pool.acquire()
         try:
-            session.run(calls, min(timeout, LONGEST_TIME))
-        except BaseException:  # interrupted: hanging up cancels its requests
-            session.close()
-            raise
-        idle = self._idle.setdefault(os.getpid(), [])
-        if len(idle) < IDLE_SESSIONS_MAX:
-            idle.append(session)
-        else:
-            session.close()
-        return calls
+            while True:
+                driver.wait(next(steps))
+        except StopIteration as end:
+            result: T = end.value
+            return result
+        finally:
+            self._pool.release(driver)
 
-    def query_raw(self, query: Query, **options: Unpack[Options]) -> bytes:
-        """burp's JSON, byte for byte. It need not be UTF-8."""
-        return bytes(_data(self._run("query", [query], options)[0]))
-
-    def query(self, query: Query, **options: Unpack[Options]) -> Any:
-        """burp's JSON, parsed. Bytes that aren't UTF-8 become surrogate escapes."""
-        return _parsed(self._run("query", [query], options)[0])
-
-    def batch(
-        self,
-        queries: Iterable[Query],
-        *,
-        return_exceptions: bool = False,
-        **options: Unpack[Options],
-    ) -> list[Any]:
-        """Pipelines the queries, and returns what `query` would for each, in their order.
-
-        The first failure is raised, unless `return_exceptions` puts each in its reply's place.
-        """
-        if isinstance(queries, (str, bytes)):
-            raise TypeError("batch takes a list of queries")
-        calls = self._run("query", queries, options)
-        return [call.error if call.error and return_exceptions else _parsed(call) for call in calls]
-
-    def servers(self, **options: Unpack[Options]) -> list[Server]:
-        """Those that the key may ask, including any that are down."""
-        return [
-            _records.read_server(row)
-            for row in _parsed(self._run("status", [b""], options)[0])["servers"]
-        ]
-
-    def clients(self, **options: Unpack[Options]) -> list[BurpClient]:
-        return [_records.read_client(row) for row in self.query("c:", **options)["clients"]]
-
-    def backups(self, client: str, **options: Unpack[Options]) -> list[Backup]:
-        """Newest first, including one that is running or has failed."""
-        rows = self.query(_about(client), **options)["clients"][0]["backups"]
-        return [_records.read_backup(row) for row in rows]
-
-    def backup_stats(self, client: str, number: int, **options: Unpack[Options]) -> BackupStats:
-        reply = self.query(f"{_about(client, number)}:l:backup_stats", **options)
-        lines = reply["clients"][0]["backups"][0].get("logs", {}).get("backup_stats")
-        if lines is None:
-            raise NotFound(f"backup {number} of {client} has no stats")
-        return _records.read_stats(lines)
-
-    def directory(
-        self, client: str, number: int, path: str = "", **options: Unpack[Options]
-    ) -> list[Entry]:
-        """What a directory holds. The top, "", holds "/" or a Windows client's drives."""
-        if path.startswith("*"):
-            raise BadQuery("burp has no patterns: give a directory's whole path")
-        reply = self.query(f"{_about(client, number)}:p:{path}\n", **options)
-        backup = reply["clients"][0]["backups"][0]
-        rows = backup.get("browse", {}).get("entries")
-        if rows is None or "manifest" not in backup["flags"]:
-            raise NotFound(f"backup {number} of {client} has no list of files")
-        return [_records.read_entry(row) for row in rows if row["name"] != "."]
+    def _iterate(self, steps: StreamSteps[T]) -> Generator[T, None, None]:
+        driver = self._pool.acquire()
+        try:
+            for step in steps:
+                if not isinstance(step, Wait):
+                    yield from step
+                elif driver.pid == os.getpid():
+                    driver.wait(step)
+                else:
+                    raise Unavailable("the stream belongs to another process: start it after fork")
+        finally:
+            self._pool.release(driver)

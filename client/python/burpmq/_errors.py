@@ -58,13 +58,13 @@ class TooLarge(Error):
 
 
 class Unsupported(Error):
-    """The broker does not know this request."""
+    """The broker or the worker is too old for this request."""
 
     status = "unsupported"
 
 
 class Cancelled(Error):
-    """The request was withdrawn."""
+    """The request was cancelled, or its client was closed."""
 
     status = "cancelled"
 

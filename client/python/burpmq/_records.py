@@ -114,3 +114,8 @@ def read_stats(lines: list[str]) -> BackupStats:
 
 def read_entry(row: Mapping[str, Any]) -> Entry:
     return Entry(*(row[name] for name in ("name", "mode", "size", "mtime", "uid", "gid", "link")))
+
+
+def read_walk_row(row: Mapping[str, Any]) -> Entry:
+    link = row.get("link", "")
+    return Entry(row["path"], row["mode"], row["size"], row["mtime"], row["uid"], row["gid"], link)

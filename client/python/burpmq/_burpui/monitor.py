@@ -9,10 +9,12 @@ from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any, Callable, NamedTuple
 
+from burpmq import _methods
 from burpmq._burpui import web
-from burpmq._client import Client, Options
+from burpmq._client import Client
+from burpmq._core.call import Call
 from burpmq._errors import BadQuery, Error, NotFound
-from burpmq._session import Call
+from burpmq._requests import Options
 
 OWN_AGE = 1.0  # a reply is reused here for no longer, whatever max_age is
 VERSIONS_AGE = 60.0
@@ -70,7 +72,8 @@ class Monitor:
         return reply
 
     def _ask(self, queries: list[str], options: Options) -> dict[str, Any]:
-        calls = self._client._run("query", [query + "\n" for query in queries], options)
+        calls = self._client._requests.using(options).queries([query + "\n" for query in queries])
+        self._client._run(_methods.wait_for(calls))
         return {query: self._read(query, call) for query, call in zip(queries, calls)}
 
     def _gather(self, queries: Iterable[str], options: Options) -> dict[str, Any]:
@@ -139,7 +142,8 @@ class Monitor:
 
     def versions(self, max_age: float = VERSIONS_AGE) -> dict[str, str]:
         if not self._versions or time.monotonic() >= self._versions_at + max_age:
-            call = self._client._run("versions", [b""], {"timeout": PROBE_TIMEOUT})[0]
+            call = self._client._requests.using({"timeout": PROBE_TIMEOUT}).message("versions")
+            self._client._run(_methods.wait_for([call]))
             if call.error:
                 raise self._failure(f"burpmq: {call.error}")
             self._versions, self._versions_at = json.loads(call.data), time.monotonic()

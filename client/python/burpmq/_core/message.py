@@ -10,6 +10,8 @@ VERSION = 1
 HEADER_MAX = 64 * 1024
 FRAME_MAX = 257 * 1024
 CREDIT_STEP = 128 * 1024
+STREAM_WINDOW = 1024 * 1024
+FEATURE_CALL = "call"
 
 Header = dict[str, Any]
 
@@ -17,7 +19,9 @@ _TYPES: dict[str, Any] = {
     **dict.fromkeys(["id", "version", "instance", "window", "max_request", "caller", "ready"], int),
     **dict.fromkeys(["timeout_ms", "max_age_ms", "age_ms", "size", "offset", "bytes"], int),
     **dict.fromkeys(["type", "role", "server", "priority", "status", "text"], str),
-    "query": bytes,
+    **dict.fromkeys(["features", "methods", "method"], str),
+    **dict.fromkeys(["query", "client"], bytes),
+    "ready_since": int,
     "no_wait": bool,
 }
 
@@ -38,9 +42,9 @@ def decode(frame: bytes) -> Header:
     for name, value in fields:
         if not isinstance(name, str):
             raise ValueError("a field's name must be a string")
-        if name == "query" and isinstance(value, str):
-            value = value.encode()
         kind = _TYPES.get(name)
+        if kind is bytes and isinstance(value, str):
+            value = value.encode()
         if kind and value is not None and (type(value) is not kind or (kind is int and value < 0)):
             raise ValueError(f"the field {name} has the wrong type")
         if kind and value:
