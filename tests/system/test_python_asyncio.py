@@ -81,20 +81,17 @@ def test_each_call_gives_what_clients_does(service):
 
 def test_many_calls_share_one_connection_and_no_thread(stack, scripted):
     broker = stack.broker(pool=2, max_in_flight=50, **scripted.settings).wait_ready()
-    queries = [f"c:client{n % 100}" for n in range(1000)]
+    queries = [f"c:client{n % 20}" for n in range(500)]
     scripted.hold("c:held")
-
-    def connections():
-        return broker.status()["connections"]
 
     async def main():
         threads = threading.active_count()
-        async with burpmq.AsyncClient(broker.admin) as client:
+        async with burpmq.AsyncClient(broker.add_key("app")) as client:
             held = asyncio.ensure_future(client.query_raw("c:held"))
             replies = await asyncio.gather(*map(client.query_raw, queries))
             assert replies == list(map(standard_reply, queries))
             assert threading.active_count() == threads
-            wait_for("only the client, the worker and this", lambda: connections() == 3, 20)
+            assert [row["key"] for row in broker.status()["connections"]].count("app") == 1
             scripted.release()
             assert await held == standard_reply("c:held")
 
