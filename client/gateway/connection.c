@@ -42,8 +42,8 @@ void connection_destroy(connection_t **connection)
     *connection = NULL;
 }
 
-/* Counts the outcome of a read or a write. False if there is no more to be done now. */
-static bool progress(connection_t *connection, int size)
+/* Records the result of a read or a write. False if there is no more to be done now. */
+static bool record_io(connection_t *connection, int size)
 {
     if (size > 0)
         connection->done += (size_t)size;
@@ -59,8 +59,9 @@ static void refuse(connection_t *connection, const char *fault)
     connection->state = CONNECTION_ASKING;
 }
 
-/* A plain request starts with a zero byte, and TLS never does. Its caller is told so in plain text,
- * since it would take OpenSSL's alert for an empty list. False if no more can be read now. */
+/* Catches a caller that doesn't use TLS: its request starts with a zero byte, and TLS never does.
+ * It gets an error in plain text, since Burp-UI would take OpenSSL's alert for an empty list.
+ * Returns false if no more can be read now. */
 static bool check_tls(connection_t *connection)
 {
     char first;
@@ -81,9 +82,9 @@ static void read_request(connection_t *connection, const settings_t *settings)
     if (connection->awaits_tls && !check_tls(connection))
         return;
     while (connection->done < sizeof connection->prefix)
-        if (!progress(connection,
-                      BIO_read(connection->stream, connection->prefix + connection->done,
-                               (int)(sizeof connection->prefix - connection->done))))
+        if (!record_io(connection,
+                       BIO_read(connection->stream, connection->prefix + connection->done,
+                                (int)(sizeof connection->prefix - connection->done))))
             return;
     uint64_t length = legacy_length(connection->prefix);
     if (length > LEGACY_REQUEST_MAX) {
@@ -94,8 +95,8 @@ static void read_request(connection_t *connection, const settings_t *settings)
     if (!connection->body)
         connection->body = must(malloc((connection->body_size = length) + 1));
     for (size_t got; (got = connection->done - sizeof connection->prefix) < length;)
-        if (!progress(connection,
-                      BIO_read(connection->stream, connection->body + got, (int)(length - got))))
+        if (!record_io(connection,
+                       BIO_read(connection->stream, connection->body + got, (int)(length - got))))
             return;
     connection->request = legacy_parse((bytes_t){connection->body, length}, settings);
     connection->state = CONNECTION_ASKING;
@@ -106,8 +107,8 @@ static void write_reply(connection_t *connection, nanos_t now)
 {
     for (bytes_t rest; (rest = bytes_after(connection->reply, connection->done)).size;
          connection->waits_since = now)
-        if (!progress(connection,
-                      BIO_write(connection->stream, rest.data, (int)MIN(rest.size, INT_MAX))))
+        if (!record_io(connection,
+                       BIO_write(connection->stream, rest.data, (int)MIN(rest.size, INT_MAX))))
             return;
     BIO_ssl_shutdown(connection->stream);
     ERR_clear_error();
@@ -119,7 +120,7 @@ static void write_reply(connection_t *connection, nanos_t now)
 
 static void await_closing(connection_t *connection)
 {
-    /* More than a request's worth is no farewell. */
+    /* Discards late input, but only so much: a caller that keeps sending is cut off. */
     for (size_t left = LEGACY_REQUEST_MAX * 2; left;) {
         ssize_t size = recv(connection->fd, NULL, left, MSG_TRUNC);
         if (size < 0 && errno == EAGAIN)

@@ -10,8 +10,7 @@ typedef enum {
     CONNECTION_READING,
     CONNECTION_ASKING, /* the request is whole, and awaits its reply */
     CONNECTION_WRITING,
-    CONNECTION_CLOSING, /* closing before the caller does could reset the connection under the reply
-                         */
+    CONNECTION_CLOSING, /* the caller closes first, or a reset could discard the unread reply */
     CONNECTION_OVER,
 } connection_state_t;
 
@@ -19,9 +18,9 @@ typedef struct connection {
     int fd;
     BIO *stream;
     connection_state_t state;
-    nanos_t waits_since; /* for the whole request, or for the caller to take more of the reply */
-    bool awaits_tls;     /* and its first byte has not been seen */
-    bool over_limit;     /* it came past max_callers */
+    nanos_t waits_since; /* when it was accepted, or the caller last took some of the reply */
+    bool awaits_tls;     /* TLS is on, and the first byte has not been checked */
+    bool over_limit;     /* it exceeds max_callers, and gets only an error */
     TAILQ_ENTRY(connection) in_gateway;
 
     char prefix[LEGACY_LENGTH_SIZE];
@@ -36,7 +35,7 @@ typedef struct connection {
 connection_t *connection_new(int fd, SSL_CTX *tls, nanos_t now);
 void connection_destroy(connection_t **connection);
 
-/* Goes on as far as the socket allows, or until the request is whole. */
+/* Reads or writes as far as the socket allows, or until the request is whole. */
 void connection_advance(connection_t *connection, const settings_t *settings, nanos_t now);
 
 /* Takes what legacy_reply or legacy_error made. Follow it with connection_advance. */

@@ -46,7 +46,7 @@ static void answer(gateway_t *gateway, connection_t *connection, bytes_t reply, 
         end(gateway, connection);
 }
 
-/* False if the gateway has the answer itself. */
+/* Returns false if the gateway answers this kind of request itself. */
 static bool ask_broker(gateway_t *gateway, connection_t *connection)
 {
     const legacy_request_t *request = &connection->request;
@@ -77,7 +77,7 @@ static void serve(gateway_t *gateway, connection_t *connection, nanos_t now)
     }
 }
 
-/* Makes room at the cost of a caller that has been slow to send its request, if there is one. */
+/* Drops a caller that has been slow to send its request or to close, if there is one. */
 static bool make_room(gateway_t *gateway, nanos_t now)
 {
     TAILQ_FOREACH_SAFE(connection, &gateway->connections, in_gateway) {
@@ -96,13 +96,13 @@ static void accept_all(gateway_t *gateway, nanos_t now)
     for (size_t i = 0; i < gateway->listeners.count; i++) {
         for (int fd; (fd = accept4(gateway->listeners.fds[i], NULL, NULL,
                                    SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;) {
-            bool welcome = gateway->count < most || make_room(gateway, now);
-            if (!welcome && gateway->count >= most + OVER_LIMIT_MAX) {
+            bool admitted = gateway->count < most || make_room(gateway, now);
+            if (!admitted && gateway->count >= most + OVER_LIMIT_MAX) {
                 close(fd);
                 continue;
             }
             connection_t *connection = connection_new(fd, gateway->tls, now);
-            connection->over_limit = !welcome;
+            connection->over_limit = !admitted;
             TAILQ_INSERT_TAIL(&gateway->connections, connection, in_gateway);
             gateway->count++;
             epoll_ctl(gateway->epoll, EPOLL_CTL_ADD, fd,
@@ -147,7 +147,7 @@ void gateway_tick(gateway_t *gateway, nanos_t now)
         if (connection->state != CONNECTION_ASKING &&
             now >= connection->waits_since + gateway->settings->gateway.caller_timeout)
             end(gateway, connection);
-    /* There is no second event for callers that a lack of descriptors has left waiting. */
+    /* If accept ran out of descriptors, the edge-triggered listener won't signal again. */
     accept_all(gateway, now);
 }
 

@@ -1,5 +1,5 @@
 /* Serves bui-monitor's protocol from a broker, as an ordinary user of libburpmq. It keeps no cache:
- * the workers' memory is as quick, and stays within max_age. */
+ * the workers' cache is as quick, and stays within max_age. */
 #pragma once
 
 #include <openssl/ssl.h>

@@ -19,7 +19,7 @@ uint64_t legacy_length(const char prefix[static LEGACY_LENGTH_SIZE])
     return be64toh(length);
 }
 
-/* Compares hashes, so that the time tells nothing of the length either. */
+/* Compares hashes, so that the time taken reveals neither the password nor its length. */
 static bool is_password(const json_t *given, const char *password)
 {
     if (!given || given->type != JSON_STRING)
@@ -91,7 +91,7 @@ legacy_request_t legacy_parse(bytes_t body, const settings_t *settings)
 }
 
 /* Returns the size of the body as UTF-8, and writes that to `out` unless it is NULL. */
-static size_t mend(bytes_t body, char *out)
+static size_t copy_as_utf8(bytes_t body, char *out)
 {
     size_t size = 0;
     while (body.size) {
@@ -108,7 +108,7 @@ static size_t mend(bytes_t body, char *out)
 /* One buffer, since Burp-UI expects the whole header from one read. */
 static bytes_t frame(const char code[static 2], bytes_t body)
 {
-    size_t size = mend(body, NULL);
+    size_t size = copy_as_utf8(body, NULL);
     char *reply = malloc(HEADER_SIZE + size);
     if (!reply)
         return (bytes_t){0};
@@ -117,7 +117,7 @@ static bytes_t frame(const char code[static 2], bytes_t body)
     if (size == body.size)
         memcpy(reply + HEADER_SIZE, body.data, size);
     else
-        mend(body, reply + HEADER_SIZE);
+        copy_as_utf8(body, reply + HEADER_SIZE);
     return (bytes_t){reply, HEADER_SIZE + size};
 }
 

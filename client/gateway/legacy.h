@@ -27,8 +27,8 @@ typedef enum {
 
 typedef struct {
     legacy_kind_t kind;
-    const char *fault; /* of a bad one */
-    char *query;       /* the receiver's to free */
+    const char *fault; /* why it is LEGACY_BAD */
+    char *query;       /* the caller frees it */
     double timeout;
     double max_age;
 } legacy_request_t;
@@ -36,7 +36,7 @@ typedef struct {
 uint64_t legacy_length(const char prefix[static LEGACY_LENGTH_SIZE]);
 legacy_request_t legacy_parse(bytes_t body, const settings_t *settings);
 
-/* The whole reply, for the receiver to free. It is empty if there is no memory for it.
+/* The whole reply, for the caller to free. It is empty if there is no memory for it.
  * `answer` is the broker's, for the kinds that need one. */
 bytes_t legacy_reply(const legacy_request_t *request, const burpmq_reply_t *answer);
 bytes_t legacy_error(const char *text);

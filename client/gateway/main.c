@@ -13,7 +13,7 @@ typedef struct {
     daemon_t daemon;
     loop_t *loop;
     gateway_t *gateway;
-    SSL_CTX *tls;    /* of the settings last checked, until the gateway takes it */
+    SSL_CTX *tls;    /* loaded by check_setup, and kept here until the gateway takes it */
     nanos_t left_at; /* NEVER while it serves */
 } program_t;
 
@@ -86,10 +86,10 @@ int main(int argc, char **argv)
                                   "Burp-UI with `backend = parallel`.",
                                   argc, argv);
     problem_t problem;
-    bool well = check_setup(&program, program.daemon.settings, &problem) &&
-                (program.daemon.only_checks || serve(&program, &problem));
+    bool succeeded = check_setup(&program, program.daemon.settings, &problem) &&
+                     (program.daemon.only_checks || serve(&program, &problem));
     gateway_destroy(&program.gateway);
     loop_destroy(&program.loop);
     SSL_CTX_free(program.tls);
-    return daemon_finish(&program.daemon, well ? NULL : &problem);
+    return daemon_finish(&program.daemon, succeeded ? NULL : &problem);
 }

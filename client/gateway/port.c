@@ -41,8 +41,9 @@ bool port_open(tcp_sockets_t *listeners, const settings_t *settings, problem_t *
 {
     const char *host = settings->global.bind;
     int error = tcp_sockets_listen(listeners, host, settings->global.port);
-    /* Burp-UI takes a connection that just ends for an empty list. So those accepted here inherit a
-     * linger of 0: until a reply is written, closing resets them, even if the gateway is killed. */
+    /* Burp-UI takes a connection that just ends for an empty list. So accepted sockets inherit a
+     * linger of 0: until the reply is written, closing resets them, even if the gateway is killed.
+     */
     for (size_t i = 0; i < listeners->count; i++)
         setsockopt(listeners->fds[i], SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));

@@ -15,7 +15,8 @@ static bool check_readable(const char *setting, const char *path, problem_t *pro
     return FAIL(problem, "%s: %s", setting, problem->text);
 }
 
-static bool blame(const char *setting, const char *path, const char *wanted, problem_t *problem)
+static bool fail_for_file(const char *setting, const char *path, const char *wanted,
+                          problem_t *problem)
 {
     const char *reason = ERR_reason_error_string(ERR_peek_error());
     ERR_clear_error();
@@ -30,10 +31,12 @@ static bool use_files(SSL_CTX *context, const char *certificate, const char *key
         return false;
     SSL_CTX_set_default_passwd_cb_userdata(context, ""); /* or OpenSSL asks on the terminal */
     if (SSL_CTX_use_certificate_chain_file(context, certificate) != 1)
-        return blame("sslcert", certificate, "a certificate in PEM that OpenSSL accepts", problem);
+        return fail_for_file("sslcert", certificate, "a certificate in PEM that OpenSSL accepts",
+                             problem);
     if (SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) != 1 ||
         SSL_CTX_check_private_key(context) != 1)
-        return blame("sslkey", key, "sslcert's key, in PEM and without a passphrase", problem);
+        return fail_for_file("sslkey", key, "sslcert's key, in PEM and without a passphrase",
+                             problem);
     return true;
 }
 
