@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/runtime/alloc.h"
+#include "client/cli/scan.h"
 
 /* query_format spells a query for burp, and trusts its parts. These come from the user. */
 static char *spell(const query_t *query)
@@ -41,15 +42,23 @@ uint64_t must_be_submitted(uint64_t id)
     return id;
 }
 
-void answer_ask(answer_t *answer, burpmq_t *mq, const query_t *query)
+bool answer_check_query(const query_t *query, failure_t *failure)
 {
     char *text = spell(query);
+    bool valid = check_parts(query, &failure->problem) &&
+                 query_parse(&(query_t){0}, bytes_of(text), &failure->problem);
+    free(text);
+    failure->status = valid ? BURPMQ_OK : BURPMQ_BAD_QUERY;
+    return valid;
+}
+
+void answer_ask(answer_t *answer, burpmq_t *mq, const query_t *query)
+{
     answer_clear(answer);
-    problem_t *problem = &answer->failure.problem;
-    if (check_parts(query, problem) && query_parse(&(query_t){0}, bytes_of(text), problem))
-        must_be_submitted(burpmq_submit_query(mq, text, answer));
-    else
-        answer->failure.status = BURPMQ_BAD_QUERY;
+    if (!answer_check_query(query, &answer->failure))
+        return;
+    char *text = spell(query);
+    must_be_submitted(burpmq_submit_query(mq, text, answer));
     free(text);
 }
 
@@ -59,16 +68,23 @@ void answer_ask_servers(answer_t *answer, burpmq_t *mq)
     must_be_submitted(burpmq_submit_servers(mq, answer));
 }
 
-void answer_take(answer_t *answer, burpmq_reply_t *reply)
+static bytes_t data_of(const burpmq_reply_t *reply)
+{
+    return (bytes_t){burpmq_reply_data(reply), burpmq_reply_size(reply)};
+}
+
+static void take_parsing(answer_t *answer, burpmq_reply_t *reply, bytes_t text)
 {
     answer->reply = reply;
     answer->failure.status = burpmq_reply_status(reply);
     problem_set(&answer->failure.problem, "%s", burpmq_reply_message(reply));
-    if (answer->failure.status != BURPMQ_OK)
-        return;
-    answer->json = json_parse((bytes_t){burpmq_reply_data(reply), burpmq_reply_size(reply)});
-    if (!answer->json)
+    if (answer->failure.status == BURPMQ_OK && !(answer->json = json_parse(text)))
         answer->failure = (failure_t){BURPMQ_BURP_ERROR, {"the reply is not JSON"}};
+}
+
+void answer_take(answer_t *answer, burpmq_reply_t *reply)
+{
+    take_parsing(answer, reply, data_of(reply));
 }
 
 void answers_wait(burpmq_t *mq)
@@ -84,10 +100,30 @@ bool answer_get(answer_t *answer, burpmq_t *mq, const query_t *query)
     return answer->json != NULL;
 }
 
+bool answer_get_list(answer_t *answer, burpmq_t *mq, const query_t *query)
+{
+    answer_ask(answer, mq, query);
+    burpmq_reply_t *reply = burpmq_receive(mq, -1);
+    if (!reply)
+        return false;
+    bytes_t text = data_of(reply);
+    bytes_t list =
+        scan_find_list(text, query->kind == QUERY_LOG ? query->log : bytes_of("entries"));
+    if (list.size) {
+        answer->list = list;
+        answer->outline =
+            must_format("%.*s[]%s", (int)(list.data - text.data), text.data, list.data + list.size);
+        text = bytes_of(answer->outline);
+    }
+    take_parsing(answer, reply, text);
+    return answer->json != NULL;
+}
+
 void answer_clear(answer_t *answer)
 {
     json_destroy(&answer->json);
     burpmq_reply_destroy(&answer->reply);
+    free(answer->outline);
     *answer = (answer_t){0};
 }
 

@@ -10,10 +10,14 @@ typedef struct {
     json_t *json;      /* NULL after a failure */
     failure_t failure; /* its status is BURPMQ_OK after a success */
     burpmq_reply_t *reply;
+    bytes_t list;  /* after answer_get_list: the array in the reply, or empty if it has none */
+    char *outline; /* the reply without that array's items, which `json` was parsed from */
 } answer_t;
 
-/* Each clears *answer, which must then stay where it is until answers_wait has returned.
- * A query whose parts would read as another query fails with bad_query. */
+/* Fails with bad_query if the query's parts, which the user typed, would read as another query. */
+MUST_CHECK bool answer_check_query(const query_t *query, failure_t *failure);
+
+/* Each clears *answer, which must then stay where it is until answers_wait has returned. */
 void answer_ask(answer_t *answer, burpmq_t *mq, const query_t *query);
 void answer_ask_servers(answer_t *answer, burpmq_t *mq);
 
@@ -27,6 +31,10 @@ void answer_take(answer_t *answer, burpmq_reply_t *reply);
 
 /* Asks and waits. Returns whether it succeeded. */
 MUST_CHECK bool answer_get(answer_t *answer, burpmq_t *mq, const query_t *query);
+
+/* As answer_get, for a directory or a log. Its entries or lines may be very many, so they are left
+ * out of the tree. Read answer->list with scan.h. */
+MUST_CHECK bool answer_get_list(answer_t *answer, burpmq_t *mq, const query_t *query);
 
 void answer_clear(answer_t *answer);
 

@@ -36,6 +36,47 @@ bool backup_choose(answer_t *answer, burpmq_t *mq, query_t *query, const char *w
     return true;
 }
 
+typedef struct {
+    string_fn *fn;
+    void *arg;
+    char *line; /* the pieces so far */
+    size_t size;
+} joiner_t;
+
+static void end_line(joiner_t *joiner)
+{
+    bytes_t rest = {joiner->line, joiner->size};
+    do
+        joiner->fn(joiner->arg, bytes_take_until(&rest, '\n'));
+    while (bytes_skip(&rest, "\n"));
+    joiner->size = 0;
+}
+
+static void add_piece(void *arg, bytes_t piece)
+{
+    joiner_t *joiner = arg;
+    size_t size = strnlen(piece.data, piece.size);
+    joiner->line = must(realloc(joiner->line, joiner->size + size + 1));
+    memcpy(joiner->line + joiner->size, piece.data, size);
+    joiner->size += size;
+    if (piece.size != LOG_PIECE)
+        end_line(joiner);
+}
+
+void backup_scan_log(bytes_t list, string_fn *fn, void *arg)
+{
+    joiner_t joiner = {fn, arg};
+    scan_strings(list, add_piece, &joiner);
+    if (joiner.size)
+        end_line(&joiner);
+    free(joiner.line);
+}
+
+static void write_line(void *out, bytes_t line)
+{
+    fprintf(out, "%.*s\n", BYTES_ARGS(line));
+}
+
 char *backup_log(const json_t *backup, const char *name)
 {
     const json_t *pieces = json_get(json_get(backup, "logs"), name);
@@ -44,11 +85,7 @@ char *backup_log(const json_t *backup, const char *name)
     char *text;
     size_t size;
     FILE *out = must(open_memstream(&text, &size));
-    JSON_FOREACH(piece, pieces) {
-        fputs(piece->value.data, out);
-        if (piece->value.size != LOG_PIECE || !piece->next)
-            putc('\n', out);
-    }
+    backup_scan_log(pieces->span, write_line, out);
     fclose(out);
     return must(text);
 }

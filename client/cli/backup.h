@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/cli/answer.h"
+#include "client/cli/scan.h"
 #include "proto/flags.h"
 
 /* The client's newest finished backup, or NULL. */
@@ -10,6 +11,9 @@ const json_t *backup_latest(const json_t *client);
 /* Sets query->backup from what the user typed: a number, or "latest", which costs a query about
  * query->client. A failure is left in *answer. */
 MUST_CHECK bool backup_choose(answer_t *answer, burpmq_t *mq, query_t *query, const char *word);
+
+/* Calls `fn` for each line of a log, given burp's array of them. Joins the lines that burp cut. */
+void backup_scan_log(bytes_t list, string_fn *fn, void *arg);
 
 /* The log that came with the backup, with each line whole and ended by a newline, or NULL. */
 MUST_CHECK char *backup_log(const json_t *backup, const char *name);

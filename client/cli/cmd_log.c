@@ -1,16 +1,20 @@
 /* burpmq log: one of a backup's logs, as text. */
 #include <inttypes.h>
 
-#include "base/runtime/alloc.h"
 #include "client/cli/backup.h"
 #include "client/cli/command.h"
 
-static void print_text(bytes_t log)
+static void print_line(void *arg, bytes_t line)
 {
-    for (; log.size; bytes_skip(&log, "\n")) {
-        output_text(bytes_take_until(&log, '\n'));
-        putchar('\n');
-    }
+    output_text(line);
+    putchar('\n');
+}
+
+static void print_json_line(void *arg, bytes_t line)
+{
+    size_t *printed = arg;
+    fputs((*printed)++ ? "," : "", stdout);
+    output_string(line);
 }
 
 static void print_json(const query_t *query, bytes_t log)
@@ -20,11 +24,7 @@ static void print_json(const query_t *query, bytes_t log)
     printf(",\"backup\":%" PRIu32 ",\"log\":", query->backup);
     output_string(query->log);
     fputs(",\"lines\":[", stdout);
-    while (log.size) {
-        output_string(bytes_take_until(&log, '\n'));
-        bytes_skip(&log, "\n");
-        fputs(log.size ? "," : "", stdout);
-    }
+    backup_scan_log(log, print_json_line, &(size_t){0});
     puts("]}");
 }
 
@@ -47,21 +47,17 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
     query_t query = {
         .kind = QUERY_LOG, .client = bytes_of(options->words[0]), .log = bytes_of(name)};
     answer_t answer = {0};
-    char *log = NULL;
-    if (backup_choose(&answer, mq, &query, options->words[1]) && answer_get(&answer, mq, &query)) {
-        log = backup_log(answer_backup(&answer), name);
-        if (!log)
-            explain_absence(&answer, &query);
-    }
+    if (backup_choose(&answer, mq, &query, options->words[1]) &&
+        answer_get_list(&answer, mq, &query) && !answer.list.size)
+        explain_absence(&answer, &query);
 
     exit_code_t code = CODE_DONE;
-    if (!log)
+    if (answer.failure.status != BURPMQ_OK)
         code = output_failure(options, &answer.failure);
     else if (options->value[OPTION_JSON])
-        print_json(&query, bytes_of(log));
+        print_json(&query, answer.list);
     else
-        print_text(bytes_of(log));
-    free(log);
+        backup_scan_log(answer.list, print_line, NULL);
     answer_clear(&answer);
     return code;
 }

@@ -1,4 +1,4 @@
-/* burpmq ls: one directory of a backup. */
+/* burpmq ls: one directory of a backup, or everything below it. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -6,105 +6,61 @@
 #include "base/runtime/alloc.h"
 #include "client/cli/backup.h"
 #include "client/cli/command.h"
-#include "client/cli/grid.h"
-#include "client/cli/human.h"
+#include "client/cli/listing.h"
+#include "client/cli/stream.h"
 
 typedef struct {
-    mode_t bits;
-    char letter;
-    const char *name;
-} file_type_t;
+    const char *path;
+    bool json;
+    listing_widths_t widths;
+    size_t printed;
+} printer_t;
 
-static const file_type_t *type_of(const json_t *entry)
+/* burp lists the path itself as ".". That is left out if it is a directory. */
+static bool is_shown(const entry_t *entry)
 {
-    static const file_type_t types[] = {
-        {S_IFREG, '-', "file"},   {S_IFDIR, 'd', "directory"}, {S_IFLNK, 'l', "symlink"},
-        {S_IFIFO, 'p', "fifo"},   {S_IFSOCK, 's', "socket"},   {S_IFCHR, 'c', "device"},
-        {S_IFBLK, 'b', "device"}, {0, '?', "unknown"},
-    };
-    const file_type_t *type = types;
-    while (type->bits && type->bits != (json_integer(entry, "mode") & S_IFMT))
-        type++;
-    return type;
+    return strcmp(entry->name, ".") != 0 || !S_ISDIR(entry->mode);
 }
 
-/* As ls -l spells it. */
-static human_t spell_mode(const json_t *entry)
+static void measure_entry(void *arg, const entry_t *entry)
 {
-    int64_t mode = json_integer(entry, "mode");
-    human_t human = {"?rwxrwxrwx"};
-    human.text[0] = type_of(entry)->letter;
-    for (int i = 0; i < 9; i++)
-        if (!(mode & (S_IRUSR >> i)))
-            human.text[1 + i] = '-';
-    for (int i = 0; i < 3; i++) {
-        char *execute = &human.text[3 + 3 * i];
-        if (mode & (S_ISUID >> i))
-            *execute = (*execute == 'x' ? "sst" : "SST")[i];
+    printer_t *printer = arg;
+    if (is_shown(entry))
+        listing_widen(&printer->widths, entry);
+}
+
+static void print_entry(void *arg, const entry_t *entry)
+{
+    printer_t *printer = arg;
+    if (!is_shown(entry))
+        return;
+    entry_t named = *entry;
+    if (strcmp(entry->name, ".") == 0)
+        named.name = basename(printer->path);
+    if (printer->json) {
+        fputs(printer->printed++ ? "," : "", stdout);
+        listing_print_json(&named, "name");
+    } else {
+        listing_print_row(&printer->widths, &named);
     }
-    return human;
 }
 
-/* burp calls the path itself ".". That is left out if it is a directory, which gives NULL. */
-static const char *name_of(const json_t *entry, const char *path)
+static void print_directory(printer_t *printer, const query_t *query, bytes_t entries)
 {
-    const char *name = json_text(entry, "name");
-    if (strcmp(name, ".") != 0)
-        return name;
-    const char *slash = strrchr(path, '/');
-    return type_of(entry)->bits == S_IFDIR ? NULL : slash ? slash + 1 : path;
-}
-
-static void print_table(const json_t *entries, const char *path)
-{
-    grid_t *grid = grid_new("MODE,OWNER,>SIZE,MODIFIED,NAME");
-    JSON_FOREACH(entry, entries) {
-        const char *name = name_of(entry, path);
-        if (!name)
-            continue;
-        mode_t type = type_of(entry)->bits;
-        char *owner = must_format("%" PRId64 ":%" PRId64, json_integer(entry, "uid"),
-                                  json_integer(entry, "gid"));
-        char *label = type == S_IFLNK ? must_format("%s -> %s", name, json_text(entry, "link"))
-                                      : must_format("%s%s", name, type == S_IFDIR ? "/" : "");
-        grid_add(grid, spell_mode(entry).text);
-        grid_add(grid, owner);
-        grid_add(grid, human_size(type == S_IFDIR ? -1 : json_integer(entry, "size")).text);
-        grid_add(grid, human_date(json_integer(entry, "mtime")).text);
-        grid_add(grid, label);
-        free(owner);
-        free(label);
+    if (printer->json) {
+        fputs("{\"client\":", stdout);
+        output_string(query->client);
+        printf(",\"backup\":%" PRIu32 ",\"path\":", query->backup);
+        output_string(query->path);
+        fputs(",\"entries\":[", stdout);
+    } else {
+        printer->widths = listing_narrowest();
+        scan_entries(entries, "name", measure_entry, printer);
+        listing_print_titles(&printer->widths, "NAME");
     }
-    grid_print(&grid);
-}
-
-static void print_json(const query_t *query, const json_t *entries, const char *path)
-{
-    static const char *const numbers[] = {"mode", "uid", "gid", "size", "mtime"};
-    fputs("{\"client\":", stdout);
-    output_string(query->client);
-    printf(",\"backup\":%" PRIu32 ",\"path\":", query->backup);
-    output_string(query->path);
-    fputs(",\"entries\":[", stdout);
-    const char *comma = "";
-    JSON_FOREACH(entry, entries) {
-        const char *name = name_of(entry, path);
-        if (!name)
-            continue;
-        const file_type_t *type = type_of(entry);
-        printf("%s{\"name\":", comma);
-        output_string(bytes_of(name));
-        printf(",\"type\":\"%s\"", type->name);
-        for (size_t i = 0; i < COUNT_OF(numbers); i++)
-            printf(",\"%s\":%" PRId64, numbers[i], json_integer(entry, numbers[i]));
-        if (type->bits == S_IFLNK) {
-            fputs(",\"link\":", stdout);
-            output_string(bytes_of(json_text(entry, "link")));
-        }
-        putchar('}');
-        comma = ",";
-    }
-    puts("]}");
+    scan_entries(entries, "name", print_entry, printer);
+    if (printer->json)
+        puts("]}");
 }
 
 static bool has_drive(const char *path)
@@ -113,7 +69,7 @@ static bool has_drive(const char *path)
 }
 
 /* As burp stores paths: with forward slashes on Windows too, and none at the end. */
-static char *tidy(const char *typed)
+static char *normalize(const char *typed)
 {
     char *path = must_copy(bytes_of(typed && *typed ? typed : "/"));
     for (char *slash = path; has_drive(path) && (slash = strchr(slash, '\\'));)
@@ -123,22 +79,16 @@ static char *tidy(const char *typed)
     return path;
 }
 
-static const json_t *entries_of(const answer_t *answer)
-{
-    return json_get(json_get(answer_backup(answer), "browse"), "entries");
-}
-
-/* burp gives no entries for a missing path and for a backup that it cannot list. An empty
- * directory is told from those by its ".". */
+/* burp gives no entries for a missing path, or for a backup that it cannot list. An empty
+ * directory still has the entry ".". */
 static bool browse(answer_t *answer, burpmq_t *mq, query_t *query, const char *path)
 {
-    query->path = bytes_of(path);
-    if (!answer_get(answer, mq, query))
+    if (!answer_get_list(answer, mq, query))
         return false;
-    if (json_first(entries_of(answer)))
+    if (bytes_hold(answer->list, '{'))
         return true;
     const json_t *backup = answer_backup(answer);
-    if (!entries_of(answer) || !json_lists(backup, "flags", "manifest") ||
+    if (!answer->list.size || !json_lists(backup, "flags", "manifest") ||
         !backup_is_finished(backup))
         return FAIL_AS(&answer->failure, BURPMQ_NOT_FOUND,
                        "burp has no list of files for backup %" PRIu32 " of %.*s%s", query->backup,
@@ -146,26 +96,75 @@ static bool browse(answer_t *answer, burpmq_t *mq, query_t *query, const char *p
                        backup_is_finished(backup) ? "" : ", which is not finished");
     if (strcmp(path, "/") == 0) { /* on Windows, the top is the list of drives */
         query->path = bytes_of("");
-        return answer_get(answer, mq, query);
+        return answer_get_list(answer, mq, query);
     }
     return FAIL_AS(&answer->failure, BURPMQ_NOT_FOUND, "backup %" PRIu32 " of %.*s has no %s%s",
                    query->backup, BYTES_ARGS(query->client), path,
                    *path == '/' || has_drive(path) ? "" : ". A path starts with / or a drive");
 }
 
+static void print_walked_entry(void *arg, const entry_t *entry)
+{
+    printer_t *printer = arg;
+    if (printer->json) {
+        listing_print_json(entry, "path");
+        putchar('\n');
+        return;
+    }
+    if (!printer->printed++) /* not sooner, so that a refusal prints nothing here */
+        listing_print_titles(&printer->widths, "PATH");
+    listing_print_row(&printer->widths, entry);
+}
+
+static bool print_chunk(void *printer, bytes_t chunk)
+{
+    return scan_entries(chunk, "path", print_walked_entry, printer);
+}
+
+static char *walk_params(const query_t *query)
+{
+    char *params;
+    size_t size;
+    FILE *out = must(open_memstream(&params, &size));
+    fprintf(out, "{\"backup\":%" PRIu32, query->backup);
+    if (!bytes_are(query->path, "/")) { /* no path means all of it, a Windows client's drives too */
+        fputs(",\"path\":", out);
+        json_write_string(out, query->path);
+    }
+    putc('}', out);
+    fclose(out);
+    return must(params);
+}
+
+static exit_code_t walk(const options_t *options, burpmq_t *mq, const query_t *query,
+                        printer_t *printer)
+{
+    failure_t failure;
+    if (!answer_check_query(query, &failure))
+        return output_failure(options, &failure);
+    char *params = walk_params(query);
+    uint64_t id =
+        must_be_submitted(burpmq_submit_stream(mq, "walk", options->words[0], params, NULL));
+    free(params);
+    printer->widths = listing_fixed();
+    return stream_print(options, mq, id, print_chunk, printer);
+}
+
 static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
-    query_t query = {.kind = QUERY_DIRECTORY, .client = bytes_of(options->words[0])};
-    char *path = tidy(options->words[2]);
+    char *path = normalize(options->words[2]);
+    query_t query = {
+        .kind = QUERY_DIRECTORY, .client = bytes_of(options->words[0]), .path = bytes_of(path)};
+    printer_t printer = {.path = path, .json = options->value[OPTION_JSON]};
     answer_t answer = {0};
     exit_code_t code = CODE_DONE;
-    if (!backup_choose(&answer, mq, &query, options->words[1]) ||
-        !browse(&answer, mq, &query, path))
-        code = output_failure(options, &answer.failure);
-    else if (options->value[OPTION_JSON])
-        print_json(&query, entries_of(&answer), path);
+    bool chosen = backup_choose(&answer, mq, &query, options->words[1]);
+    if (chosen && options->value[OPTION_RECURSIVE])
+        code = walk(options, mq, &query, &printer);
+    else if (chosen && browse(&answer, mq, &query, path))
+        print_directory(&printer, &query, answer.list);
     else
-        print_table(entries_of(&answer), path);
+        code = output_failure(options, &answer.failure);
     answer_clear(&answer);
     free(path);
     return code;
@@ -179,7 +178,9 @@ const command_t command_ls = {
     .summary = "list a directory of backup N, which may be `latest`",
     .details = "Lists a directory or a file of backup N. `latest` is the newest finished backup.\n"
                "PATH is absolute, as in /etc or C:/Users. Without it, the top is listed: /, or\n"
-               "a Windows client's drives.",
-    .options = OPTIONS_TO_ASK,
+               "a Windows client's drives.\n\n"
+               "--recursive prints whole paths as they arrive, and with --json one object a\n"
+               "line. The list is complete only if the exit code is 0.",
+    .options = OPTIONS_TO_ASK | WITH(RECURSIVE),
     .run = run,
 };

@@ -23,6 +23,7 @@ static bool check_pattern(bytes_t pattern, problem_t *problem)
 
 static const spec_t specs[OPTION_COUNT] = {
     [OPTION_LOG] = {"log", 0, "LOG", "backup (default), restore or verify, or one with _stats"},
+    [OPTION_RECURSIVE] = {"recursive", 'R', NULL, "list everything below PATH"},
     [OPTION_ROLE] = {"role", 0, "ROLE", "client, worker or admin"},
     [OPTION_OUT] = {"out", 0, "FILE", "where to write the credentials; it must not exist"},
     [OPTION_ENDPOINT] = {"endpoint", 0, "E", "a broker's tcp://HOST:PORT; repeat it for each",

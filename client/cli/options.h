@@ -8,6 +8,7 @@
 
 typedef enum {
     OPTION_LOG,
+    OPTION_RECURSIVE,
     OPTION_ROLE,
     OPTION_OUT,
     OPTION_ENDPOINT,

@@ -1,12 +1,12 @@
-/* How the commands speak and end. Whatever comes from burp, a broker or the user goes through here
- * or through a grid, so that none of it can drive the terminal. */
+/* The commands' output and exit codes. Whatever comes from burp, a broker or the user goes through
+ * here or through a grid, so that none of it can drive the terminal. */
 #pragma once
 
 #include "base/bytes.h"
 #include "client/cli/options.h"
 #include "client/lib/burpmq.h"
 
-/* Of several outcomes, the highest counts. */
+/* If several requests fail, the command exits with the highest of their codes. */
 typedef enum { CODE_DONE, CODE_NOT_FOUND, CODE_BAD_USAGE, CODE_NO_ANSWER, CODE_DENIED } exit_code_t;
 
 typedef struct {

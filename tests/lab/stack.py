@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -38,29 +39,52 @@ def format_settings(settings: dict[str, object], preferred: str = "worker") -> s
 
 
 def run(
-    program: str, *args: object, prefix: Sequence[str] = (), **options: Any
+    program: str, *args: object, prefix: Sequence[str] = (), build: Path = BUILD, **options: Any
 ) -> subprocess.CompletedProcess[str]:
     """Runs one of the built programs to its end. `options` go to subprocess.run."""
     standard: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "timeout": 120}
     if "input" not in options:
         standard["stdin"] = subprocess.DEVNULL
-    command = [*prefix, str(BUILD / "bin" / program), *map(str, args)]
+    command = [*prefix, str(build / "bin" / program), *map(str, args)]
     result = subprocess.run(command, capture_output=True, **{**standard, **options})
     assert not SANITIZER_REPORT.search(str(result.stderr)), result.stderr
     return result
+
+
+def peak_memory(credentials: Path, *args: object) -> int:
+    """The most resident bytes that `burpmq` takes for a command, which must succeed."""
+    # The kernel's figure for a child starts from its parent's size, so the parent must be small.
+    parent = """if True:
+        import resource, subprocess, sys
+        subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+        print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+    """
+    env = {**os.environ, "ASAN_OPTIONS": "quarantine_size_mb=0"}  # or what is freed would count
+    prefix = [sys.executable, "-ISc", parent]
+    result = run("burpmq", "--creds", credentials, *args, prefix=prefix, env=env)
+    assert result.returncode == 0, result.stderr
+    return int(result.stdout) * 1024
 
 
 class Daemon:
     """Made stopped. `with` starts it, and in the end stops it and checks how it went.
 
     It runs under `prefix`, a command that must exec its arguments, as `ip netns exec NAME` does.
+    Its program is that of `build`, which may be another release's.
     """
 
     program: str
 
-    def __init__(self, directory: Path, *, prefix: Sequence[str] = (), **settings: object) -> None:
+    def __init__(
+        self,
+        directory: Path,
+        *,
+        prefix: Sequence[str] = (),
+        build: Path = BUILD,
+        **settings: object,
+    ) -> None:
         directory.mkdir(parents=True, exist_ok=True)
-        self.dir, self.prefix = directory, list(prefix)
+        self.dir, self.prefix, self.build = directory, list(prefix), build
         self.conf, self.log_path = directory / "burpmq.conf", directory / "log"
         self.log_path.touch()
         self.arguments: list[object] = ["-c", self.conf]
@@ -93,7 +117,7 @@ class Daemon:
         assert not self.process, f"{self.program} is running"
         with self.log_path.open("ab") as log:
             self.process = subprocess.Popen(
-                [*self.prefix, str(BUILD / "bin" / self.program), *map(str, self.arguments)],
+                [*self.prefix, str(self.build / "bin" / self.program), *map(str, self.arguments)],
                 cwd=self.dir,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -187,10 +211,10 @@ class Broker(Daemon):
 
     program = "burpmq-broker"
 
-    def __init__(self, directory: Path, *, prefix: Sequence[str] = (), **settings: object) -> None:
+    def __init__(self, directory: Path, **settings: Any) -> None:
         settings.setdefault("listen", f"tcp://127.0.0.1:{free_port()}")
         settings.setdefault("state_dir", directory / "state")
-        super().__init__(directory, prefix=prefix, **settings)
+        super().__init__(directory, **settings)
         self.endpoint = str(settings["listen"]).split(",")[0]
         self.port = int(self.endpoint.rpartition(":")[2])
         self.state_dir = Path(str(settings["state_dir"]))
@@ -245,13 +269,13 @@ class Broker(Daemon):
         self._key("revoke", name)
 
     def _key(self, *args: object) -> None:
-        result = run("burpmq", "key", *args, "-c", self.conf)
+        result = run("burpmq", "key", *args, "-c", self.conf, build=self.build)
         assert result.returncode == 0, result.stderr
 
     def cli(self, *args: object, **options: Any) -> subprocess.CompletedProcess[str]:
         """Runs `burpmq` beside the broker, as its administrator unless given --creds."""
         options["env"] = {**os.environ, "BURPMQ_CREDS": str(self.admin), **options.get("env", {})}
-        return run("burpmq", *args, **{"prefix": self.prefix, **options})
+        return run("burpmq", *args, **{"prefix": self.prefix, "build": self.build, **options})
 
     def status(self) -> Any:
         if self.prefix:  # this process may have no way to reach the broker
@@ -274,7 +298,7 @@ class Broker(Daemon):
             return all(metrics.get(name) == value for name, value in wanted.items())
 
         with contextlib.suppress(TimeoutError):
-            wait_for("figures", have_come)
+            wait_for("metrics", have_come)
             return metrics
         raise TimeoutError(f"waited for {wanted}, but {server} has {metrics}:\n{self.log()}")
 

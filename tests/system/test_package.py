@@ -118,7 +118,13 @@ def test_pkg_config_finds_the_library_and_its_header(root):
 
 @pytest.mark.parametrize(
     ("line", "offered"),
-    [("cl", "clients"), ("ke", "key"), ("key re", "revoke"), ("key add x --ro", "--role")],
+    [
+        ("cl", "clients"),
+        ("ke", "key"),
+        ("key re", "revoke"),
+        ("key add x --ro", "--role"),
+        ("ls web 1 --r", "--recursive"),
+    ],
 )
 def test_bash_completes(root, line, offered):
     *_, previous, current = words = ["burpmq", *line.split()]

@@ -1,0 +1,135 @@
+#include "client/cli/listing.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/runtime/alloc.h"
+#include "base/runtime/text.h"
+#include "client/cli/human.h"
+#include "client/cli/output.h"
+
+typedef struct {
+    mode_t bits;
+    char letter;
+    const char *name;
+} file_type_t;
+
+/* All of a row but its name. They are ASCII, so their lengths are their widths. */
+typedef struct {
+    human_t mode, size, date;
+    char owner[48];
+} cells_t;
+
+static const cells_t titles = {{"MODE"}, {"SIZE"}, {"MODIFIED"}, "OWNER"};
+
+static const file_type_t *type_of(const entry_t *entry)
+{
+    static const file_type_t types[] = {
+        {S_IFREG, '-', "file"},   {S_IFDIR, 'd', "directory"}, {S_IFLNK, 'l', "symlink"},
+        {S_IFIFO, 'p', "fifo"},   {S_IFSOCK, 's', "socket"},   {S_IFCHR, 'c', "device"},
+        {S_IFBLK, 'b', "device"}, {0, '?', "unknown"},
+    };
+    const file_type_t *type = types;
+    while (type->bits && type->bits != (entry->mode & S_IFMT))
+        type++;
+    return type;
+}
+
+/* As ls -l prints it. */
+static human_t format_mode(const entry_t *entry)
+{
+    human_t human = {"?rwxrwxrwx"};
+    human.text[0] = type_of(entry)->letter;
+    for (int i = 0; i < 9; i++)
+        if (!(entry->mode & (S_IRUSR >> i)))
+            human.text[1 + i] = '-';
+    for (int i = 0; i < 3; i++) {
+        char *execute = &human.text[3 + 3 * i];
+        if (entry->mode & (S_ISUID >> i))
+            *execute = (*execute == 'x' ? "sst" : "SST")[i];
+    }
+    return human;
+}
+
+static cells_t cells_of(const entry_t *entry)
+{
+    cells_t cells = {format_mode(entry), human_size(S_ISDIR(entry->mode) ? -1 : entry->size),
+                     human_date(entry->mtime)};
+    snprintf(cells.owner, sizeof cells.owner, "%" PRId64 ":%" PRId64, entry->uid, entry->gid);
+    return cells;
+}
+
+static void widen(listing_widths_t *widths, const cells_t *cells)
+{
+    widths->mode = MAX(widths->mode, (int)strlen(cells->mode.text));
+    widths->owner = MAX(widths->owner, (int)strlen(cells->owner));
+    widths->size = MAX(widths->size, (int)strlen(cells->size.text));
+    widths->date = MAX(widths->date, (int)strlen(cells->date.text));
+}
+
+listing_widths_t listing_narrowest(void)
+{
+    listing_widths_t widths = {0};
+    widen(&widths, &titles);
+    return widths;
+}
+
+listing_widths_t listing_fixed(void)
+{
+    listing_widths_t widths = {0};
+    widen(&widths, &(cells_t){{"drwxr-xr-x"}, {"1023 KiB"}, {"2024-01-31 23:59"}, "65534:65534"});
+    return widths;
+}
+
+void listing_widen(listing_widths_t *widths, const entry_t *entry)
+{
+    cells_t cells = cells_of(entry);
+    widen(widths, &cells);
+}
+
+static void print_cells(const listing_widths_t *widths, const cells_t *cells)
+{
+    printf("%-*s  %-*s  %*s  %-*s  ", widths->mode, cells->mode.text, widths->owner, cells->owner,
+           widths->size, cells->size.text, widths->date, cells->date.text);
+}
+
+void listing_print_titles(const listing_widths_t *widths, const char *last_title)
+{
+    print_cells(widths, &titles);
+    puts(last_title);
+}
+
+static void print_name(const char *name)
+{
+    char *printable = text_printable(bytes_of(name));
+    fputs(printable, stdout);
+    free(printable);
+}
+
+void listing_print_row(const listing_widths_t *widths, const entry_t *entry)
+{
+    cells_t cells = cells_of(entry);
+    print_cells(widths, &cells);
+    print_name(entry->name);
+    if (S_ISLNK(entry->mode)) {
+        fputs(" -> ", stdout);
+        print_name(entry->link);
+    } else if (S_ISDIR(entry->mode) && strcmp(entry->name, "/") != 0) {
+        putchar('/');
+    }
+    putchar('\n');
+}
+
+void listing_print_json(const entry_t *entry, const char *name_key)
+{
+    printf("{\"%s\":", name_key);
+    output_string(bytes_of(entry->name));
+    printf(",\"type\":\"%s\",\"mode\":%" PRId64 ",\"uid\":%" PRId64 ",\"gid\":%" PRId64
+           ",\"size\":%" PRId64 ",\"mtime\":%" PRId64,
+           type_of(entry)->name, entry->mode, entry->uid, entry->gid, entry->size, entry->mtime);
+    if (S_ISLNK(entry->mode)) {
+        fputs(",\"link\":", stdout);
+        output_string(bytes_of(entry->link));
+    }
+    putchar('}');
+}
