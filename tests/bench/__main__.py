@@ -13,7 +13,17 @@ from bench import chart
 from bench.figure import Figure
 
 # Each is a module with `measure`, which yields figures.
-BENCHMARKS = ["service", "crowds", "hosts", "burpui", "gateway", "memory", "health", "chaos"]
+BENCHMARKS = [
+    "service",
+    "release",
+    "crowds",
+    "hosts",
+    "burpui",
+    "gateway",
+    "memory",
+    "health",
+    "chaos",
+]
 
 
 def main() -> None:

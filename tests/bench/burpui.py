@@ -12,15 +12,20 @@ from concurrent.futures import ThreadPoolExecutor
 
 from lab.burp import Lab
 from lab.burpui import BuiMonitor, BurpUI, local_burp, missing
+from lab.release import TODAY, Release
 
 from bench.figure import Figure
 from bench.tools import scratch_stack, timed
 
 POOL, WORKERS, CONCURRENCY = 8, 2, 4
 COUNTS = 100, 500, 1000
+REPORT_PAUSE = 6
 
 COLD = "20 clients not asked for before, 10 at a time"
-REPORT, AGAIN = "`clients/report`, the first time", "`clients/report` again, 6 s later"
+REPORT, AGAIN = (
+    "`clients/report`, the first time",
+    f"`clients/report` again, {REPORT_PAUSE} s later",
+)
 RATES = {count: f"`client/stats`, `ab -c 10 -n {count}`" for count in COUNTS}
 TAILS = {count: f"{what}: 99th percentile" for count, what in RATES.items()}
 
@@ -35,18 +40,21 @@ ROWS = {
 
 
 @contextlib.contextmanager
-def serving(lab: Lab, backend: str) -> Iterator[BurpUI]:
-    """All new, with every child warm but nothing remembered."""
+def serving(lab: Lab, backend: str, release: Release = TODAY) -> Iterator[BurpUI]:
+    """All new, with every child warm but nothing cached."""
     with scratch_stack() as stack, contextlib.ExitStack() as exits:
         sections = dict(local_burp(lab))
         if backend == "zmq":
-            broker = stack.broker(pool=POOL, **lab.worker_settings).wait_ready()
+            broker = stack.broker(pool=POOL, build=release.build, **lab.worker_settings)
             sections["ZMQ"] = {"credentials": broker.add_key("burp-ui")}
         elif backend == "parallel":
             monitor = exits.enter_context(BuiMonitor(stack.dir / "monitor", lab, POOL))
             sections["Parallel"] = {**monitor.section, "concurrency": CONCURRENCY}
         ui = BurpUI(stack.dir / "ui", backend, workers=WORKERS, worker_class="sync", **sections)
+        ui.env["PYTHONPATH"] = str(release.python_path)
         with ui, ThreadPoolExecutor(POOL) as threads:
+            if backend == "zmq":
+                broker.wait_ready()
             list(threads.map(ui.api, ["client/stats/monitor"] * 4 * POOL))
             yield ui
 
@@ -61,31 +69,41 @@ def ab(ui: BurpUI, route: str, count: int) -> tuple[float, float]:
     return float(rate), float(p99) / 1000
 
 
-def client_pages(lab: Lab, backend: str, clients: list[str]) -> dict[str, float]:
-    """The 20 go first, and include the one that `ab` then asks for."""
-    with serving(lab, backend) as ui, ThreadPoolExecutor(10) as threads:
-        routes = [f"client/stats/{name}" for name in clients[:20]]
+def cold_pages(ui: BurpUI, clients: list[str]) -> dict[str, float]:
+    routes = [f"client/stats/{name}" for name in clients[:20]]
+    with ThreadPoolExecutor(10) as threads:
         start = time.perf_counter()
         pages = list(threads.map(ui.api, routes))
-        results = {COLD: len(routes) / (time.perf_counter() - start)}
-        if {len(page) for page in pages} != {30}:
-            raise RuntimeError(f"{backend} left out some backups")
-        for count in COUNTS:
-            results[RATES[count]], results[TAILS[count]] = ab(ui, routes[0], count)
+        rate = len(routes) / (time.perf_counter() - start)
+    if {len(page) for page in pages} != {30}:
+        raise RuntimeError("Burp-UI left out some backups")
+    return {COLD: rate}
+
+
+def repeated_page(ui: BurpUI, clients: list[str]) -> dict[str, float]:
+    """Call it after cold_pages, which has asked for this page once."""
+    results = {}
+    for count in COUNTS:
+        results[RATES[count]], results[TAILS[count]] = ab(ui, f"client/stats/{clients[0]}", count)
     return results
 
 
-def reports(lab: Lab, backend: str, again: bool) -> dict[str, float]:
+def time_report(ui: BurpUI) -> float:
+    def report() -> None:
+        if sum(row["number"] for row in ui.api("clients/report")["backups"]) < 3000:
+            raise RuntimeError("Burp-UI left out some clients")
+
+    return timed(report)
+
+
+def measure_backend(lab: Lab, backend: str, clients: list[str]) -> dict[str, float]:
     with serving(lab, backend) as ui:
-
-        def report() -> None:
-            if sum(row["number"] for row in ui.api("clients/report")["backups"]) < 3000:
-                raise RuntimeError(f"{backend} left out some clients")
-
-        results = {REPORT: timed(report)}
-        if again:
-            time.sleep(6)
-            results[AGAIN] = timed(report)
+        results = cold_pages(ui, clients) | repeated_page(ui, clients)
+    with serving(lab, backend) as ui:
+        results[REPORT] = time_report(ui)
+        if backend != "burp2":
+            time.sleep(REPORT_PAUSE)
+            results[AGAIN] = time_report(ui)
     return results
 
 
@@ -96,8 +114,7 @@ def measure() -> Iterator[Figure]:
     with Lab() as lab:
         clients = lab.fleet(100, 30)
         results = {
-            name: client_pages(lab, name, clients) | reports(lab, name, again=name != "burp2")
-            for name in ("zmq", "parallel", "burp2")
+            name: measure_backend(lab, name, clients) for name in ("zmq", "parallel", "burp2")
         }
     for peer in ("parallel", "burp2"):
         for what, (unit, target) in ROWS.items():

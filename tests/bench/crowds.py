@@ -1,24 +1,27 @@
-"""Floods, bursts, a reply of a million files, and more workers."""
+"""Floods, bursts, very large replies, and more workers."""
 
 from __future__ import annotations
 
+import subprocess
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from lab.burp import Lab, Monitor
+from lab.host import BUILD
 from lab.scripted_burp import ScriptedBurp
-from lab.stack import Broker, Stack
+from lab.stack import Broker, Stack, peak_memory
 
 from bench.figure import Figure
+from bench.memory import build_index
 from bench.tools import load, megabytes, scratch_stack, timed
 
 Settings = dict[str, Any]
 
 
-def under_siege(real: Settings, queries: list[str]) -> Iterator[Figure]:
-    """The worker may remember nothing, so that every browse really reads the manifest."""
+def flood(real: Settings, queries: list[str]) -> Iterator[Figure]:
+    """The worker may cache nothing, so that every browse really reads the manifest."""
     with scratch_stack() as stack, ThreadPoolExecutor() as threads:
         broker = stack.broker(pool=2, memory=0, **real).wait_ready()
         directories = [f"c:half:b:1:p:/srv/d{n:05d}" for n in range(500)]
@@ -33,6 +36,31 @@ def under_siege(real: Settings, queries: list[str]) -> Iterator[Figure]:
     what = "A small query, while one caller floods a pool of 2 and eight browse 500,000 files"
     yield Figure(f"{what}: median", small.median, "s", at_most=0.030)
     yield Figure("The same: 99th percentile", small.p99, "s")
+
+
+def wide_directory(real: Settings, small: list[str]) -> Iterator[Figure]:
+    path = "/srv/d00000"
+    query = f"c:wide:b:1:p:{path}"
+    with scratch_stack() as stack, ThreadPoolExecutor() as threads:
+        broker = stack.broker(pool=2, **real).wait_ready()
+        build_index(broker, "wide")
+        size = load(broker.admin, [query], count=1, max_age=2).bytes / 1e6
+        crowd = threads.submit(load, broker.admin, [query], connections=12, seconds=20, max_age=2)
+        during = load(broker.admin, small, seconds=20)
+        listings = crowd.result().count
+        worker_peak = megabytes(broker.worker_pid() or 0, "VmHWM")
+        ls_peak = peak_memory(broker.admin, "ls", "wide", 1, path) / 1e6
+    what = "A small query, while 12 callers list an indexed directory of 500,000"
+    yield Figure(f"{what}: 99th percentile", during.p99, "s", at_most=0.050)
+    yield Figure("The slowest small query", during.slowest, "s")
+    yield Figure(f"The worker's peak memory, after {listings} such listings", worker_peak, "MB")
+    what = "`burpmq ls` of that directory, peak memory"
+    yield Figure(what, ls_peak, "MB", "the reply", size, at_most=1.2, cost=True)
+
+
+def list_recursively(broker: Broker, name: str) -> None:
+    command = [BUILD / "bin/burpmq", "--creds", broker.admin, "ls", "--recursive", name, "1"]
+    subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, check=True)
 
 
 def million_files(lab: Lab, real: Settings) -> Iterator[Figure]:
@@ -50,6 +78,12 @@ def million_files(lab: Lab, real: Settings) -> Iterator[Figure]:
         yield Figure(
             "The broker's peak memory meanwhile", megabytes(broker.pid, "VmHWM"), "MB", at_most=32
         )
+        build_index(broker, "million")
+        walk = min(timed(list_recursively, broker, "million") for _ in range(2))
+        what = "`ls --recursive` of a million indexed files"
+        yield Figure(what, walk, "s", "bare child's `p:*`", own)
+        peak = peak_memory(broker.admin, "ls", "--recursive", "million", 1) / 1e6
+        yield Figure("That command's peak memory", peak, "MB")
 
 
 def growing(stack: Stack, settings: Settings, counts: list[int]) -> Iterator[tuple[int, Broker]]:
@@ -100,10 +134,12 @@ def measure() -> Iterator[Figure]:
     with Lab() as lab, scratch_stack() as stack:
         clients = lab.fleet(100, 30)
         lab.huge("half", 500, 1000)
+        lab.huge("wide", 1, 500_000)
         lab.huge("million", 1000, 1000)
         queries = [f"c:{name}:b:{number}" for number in range(1, 31) for name in clients]
         real = lab.worker_settings
-        yield from under_siege(real, queries)
+        yield from flood(real, queries)
+        yield from wide_directory(real, [f"c:{name}" for name in clients])
         yield from million_files(lab, real)
         yield from bursts(real, queries)
         scripted = ScriptedBurp(stack.dir / "scripted", delay=0.020)

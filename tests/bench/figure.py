@@ -18,7 +18,7 @@ class Figure:
     """With a peer, the bounds are on the ratio; without, on the value.
 
     The ratio is how many times better than the peer it is, or with `cost`, how many times the
-    peer's value it takes.
+    peer's time or memory it takes.
     """
 
     what: str
@@ -33,12 +33,9 @@ class Figure:
     HEADING: ClassVar[str] = "| Work | burpmq | Peer | Ratio | Target |\n|---|---|---|---|---|"
 
     def ratio(self) -> float:
-        more_is_better = self.unit.startswith("/")
-        return (
-            self.value / self.peer_value
-            if more_is_better or self.cost
-            else self.peer_value / self.value
-        )
+        is_rate = self.unit.startswith("/")
+        cost = self.peer_value / self.value if is_rate else self.value / self.peer_value
+        return cost if self.cost else 1 / cost
 
     def row(self) -> str:
         judged, unit = (self.ratio(), "times") if self.peer else (self.value, self.unit)

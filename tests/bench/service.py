@@ -5,14 +5,62 @@ from __future__ import annotations
 import statistics
 import subprocess
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 from lab.burp import Lab, Monitor
 from lab.host import BUILD, free_port
+from lab.stack import Broker, Stack
 
 from bench.figure import Figure
-from bench.tools import SHIM, load, megabytes, scratch_stack, timed
+from bench.tools import SHIM, Load, load, megabytes, scratch_stack, timed
 
 DEPTH, PIPELINED, ROUNDS = 256, 100_000, 5
+
+MEDIAN, TAIL = "An uncached `c:X`, median", "An uncached `c:X`, 99th percentile"
+LISTING = "An uncached `c:`, median"
+UNCACHED, CACHED = "Uncached `backup_stats`, pool of 4", "Remembered `c:X`, pipelined"
+IDLE = "Broker and worker when idle, PSS"
+UNITS = {MEDIAN: "s", TAIL: "s", LISTING: "s", UNCACHED: "/s", CACHED: "/s", IDLE: "MB"}
+
+
+class Fleet:
+    """The clients, and the queries for their lists of backups and for each backup's stats."""
+
+    def __init__(self, lab: Lab) -> None:
+        self.clients = lab.fleet(100, 30)
+        self.lists = [f"c:{name}" for name in self.clients]
+        self.stats = [f"{query}:b:{n}:l:backup_stats" for n in range(1, 31) for query in self.lists]
+
+
+def start_broker(stack: Stack, lab: Lab, build: Path = BUILD) -> Broker:
+    return stack.broker(pool=4, build=build, **lab.worker_settings)
+
+
+def load_on(broker: Broker, queries: list[str], **options: Any) -> Load:
+    """Through the libburpmq of the broker's own release."""
+    prefix = ["env", f"LD_LIBRARY_PATH={broker.build}/lib"]
+    return load(broker.admin, queries, prefix=prefix, **options)
+
+
+def idle_memory(broker: Broker) -> dict[str, float]:
+    """Call it while no client is connected, since one would share libzmq's pages."""
+    return {IDLE: sum(megabytes(pid, "Pss") for pid in (broker.pid, broker.worker_pid() or 0))}
+
+
+def latencies(broker: Broker, fleet: Fleet, count: int = 2000) -> dict[str, float]:
+    one, listing = load_on(broker, fleet.lists, count=count), load_on(broker, ["c:"], count=count)
+    return {MEDIAN: one.median, TAIL: one.p99, LISTING: listing.median}
+
+
+def uncached_rate(broker: Broker, fleet: Fleet) -> dict[str, float]:
+    """Only once for each broker, whose worker then has them all cached."""
+    return {UNCACHED: load_on(broker, fleet.stats, depth=16, count=len(fleet.stats)).rate}
+
+
+def cached_rate(broker: Broker, fleet: Fleet, count: int = PIPELINED) -> dict[str, float]:
+    load_on(broker, fleet.lists, depth=16, count=len(fleet.lists))
+    return {CACHED: load_on(broker, fleet.lists, depth=DEPTH, count=count, max_age=60).rate}
 
 
 def bare_relay(reply_size: int) -> float:
@@ -22,64 +70,31 @@ def bare_relay(reply_size: int) -> float:
 
 def measure() -> Iterator[Figure]:
     with Lab() as lab, scratch_stack() as stack:
-        clients = lab.fleet(100, 30)
-        queries = [
-            f"c:{name}:b:{number}:l:backup_stats" for number in range(1, 31) for name in clients
-        ]
-        lists = [f"c:{name}" for name in clients]
-        broker = stack.broker(pool=4, **lab.worker_settings)
+        fleet = Fleet(lab)
+        broker = start_broker(stack, lab)
         with Monitor(lab.monitor_conf) as bare, Monitor(lab.monitor_conf, SHIM) as unstalled:
             broker.wait_ready()
-            floor = statistics.median(timed(unstalled.ask, query) for query in lists * 10)
+            floor = statistics.median(timed(unstalled.ask, query) for query in fleet.lists * 10)
             list_time = statistics.median(timed(bare.ask, "c:") for _ in range(50))
-            times = [timed(bare.ask, query) for query in lists]
-            stats_times = [timed(bare.ask, query) for query in queries[:100]]
-            reply_size = len(bare.ask(lists[0]))
+            times = [timed(bare.ask, query) for query in fleet.lists]
+            stats_rate = 1 / statistics.mean(timed(bare.ask, query) for query in fleet.stats[:100])
+            reply_size = len(bare.ask(fleet.lists[0]))
 
-        # No client is connected, so nothing else shares libzmq's pages with these two.
-        pids = [broker.pid, broker.worker_pid() or 0]
-        idle = sum(megabytes(pid, "Pss") for pid in pids)
+        ours = idle_memory(broker) | latencies(broker, fleet) | uncached_rate(broker, fleet)
+        rates = [
+            (cached_rate(broker, fleet)[CACHED], bare_relay(reply_size)) for _ in range(ROUNDS)
+        ]
+        ours[CACHED], relay_rate = map(statistics.median, zip(*rates))
 
-        one = load(broker.admin, lists, count=2000)
-        yield Figure(
-            "An uncached `c:X`, median",
-            one.median,
-            "s",
-            "bare child",
-            statistics.median(times),
-            at_least=20,
-        )
-        yield Figure(
-            "An uncached `c:X`, 99th percentile", one.p99, "s", "bare child", sorted(times)[98]
-        )
+    def figure(what: str, *peer: Any, **target: Any) -> Figure:
+        return Figure(what, ours[what], UNITS[what], *peer, **target)
 
-        yield Figure(
-            "The median again", one.median, "s", "bare child with the shim", floor, cost=True
-        )
-        listing = load(broker.admin, ["c:"], count=2000).median
-        yield Figure("An uncached `c:`, median", listing, "s", "bare child", list_time, at_least=20)
-
-        many = load(broker.admin, queries, depth=16, count=len(queries))
-        yield Figure(
-            "Uncached `backup_stats`, pool of 4",
-            many.rate,
-            "/s",
-            "bare child",
-            len(stats_times) / sum(stats_times),
-            at_least=25,
-        )
-
-        ours, bare_rates = [], []
-        load(broker.admin, lists, depth=16, count=len(lists))
-        for _ in range(ROUNDS):
-            ours.append(load(broker.admin, lists, depth=DEPTH, count=PIPELINED, max_age=60).rate)
-            bare_rates.append(bare_relay(reply_size))
-        yield Figure(
-            "Remembered `c:X`, pipelined",
-            statistics.median(ours),
-            "/s",
-            "bare CURVE relay",
-            statistics.median(bare_rates),
-            at_least=0.5,
-        )
-        yield Figure("Broker and worker when idle, PSS", idle, "MB", at_most=12)
+    yield figure(MEDIAN, "bare child", statistics.median(times), at_least=20)
+    yield figure(TAIL, "bare child", sorted(times)[98])
+    yield Figure(
+        "The median again", ours[MEDIAN], "s", "bare child with the shim", floor, cost=True
+    )
+    yield figure(LISTING, "bare child", list_time, at_least=20)
+    yield figure(UNCACHED, "bare child", stats_rate, at_least=25)
+    yield figure(CACHED, "bare CURVE relay", relay_rate, at_least=0.5)
+    yield figure(IDLE, at_most=12)
