@@ -91,8 +91,7 @@ class _Driver:
         finally:
             for call in wait.calls:
                 del self._waiters[call]
-        wait.finish()
-        if self._transport.flush():
+        if wait.finish() and self._transport.flush():
             self._step_soon()
 
     def cancel(self, calls: set[Call]) -> None:

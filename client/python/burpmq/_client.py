@@ -68,16 +68,16 @@ class _Driver:
                     break
                 readable = _poll(self._descriptors, due - now) if due > now else None
                 now = time.monotonic()
-            wait.finish()
-            transport.flush()
+            if wait.finish():
+                transport.flush()
         except BaseException:  # interrupted, perhaps halfway through a message
             self.close()
             raise
 
     def cancel_all(self) -> None:
         session = self._transport.session
-        session.cancel_all()
-        if session.updated:
+        if session.has_calls():
+            session.cancel_all()
             session.updated.clear()
             self._transport.flush()
 

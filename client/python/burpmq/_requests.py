@@ -23,6 +23,9 @@ class Options(TypedDict, total=False):
     priority: Literal["interactive", "background"]
 
 
+_OPTION_NAMES = frozenset(Options.__annotations__)
+
+
 def _encoded(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
@@ -31,7 +34,7 @@ class Requests:
     """Makes calls with one set of options, all of which must be given."""
 
     def __init__(self, options: Options) -> None:
-        if unknown := options.keys() - Options.__annotations__.keys():
+        if unknown := options.keys() - _OPTION_NAMES:
             raise TypeError(f"there is no option named {unknown.pop()!r}")
         server, timeout, priority = options["server"], options["timeout"], options["priority"]
         if server is not None and not re.fullmatch(r"[\w.@-]{1,64}", server, re.ASCII):

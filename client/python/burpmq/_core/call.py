@@ -12,10 +12,6 @@ from burpmq._errors import Error, Unavailable, error_for
 HEAD_START = 0.05  # the broker's limit is shorter, so that its account of a time-out arrives first
 
 
-def _broker_timeout_ms(seconds: float) -> int:
-    return math.ceil((seconds - min(HEAD_START, seconds / 10)) * 1000)
-
-
 class Call:
     """Once it has `ended`, it has an `error`, or else `data` and `asked_at`."""
 
@@ -41,9 +37,13 @@ class Call:
         return len(self.request.get("query") or self.request.get("client", b"")) + len(self.payload)
 
     def header(self, now: float) -> Header:
-        timeout_ms = _broker_timeout_ms(self.deadline - now)
+        left = self._time_left(now)
+        timeout_ms = math.ceil((left - min(HEAD_START, left / 10)) * 1000)
         no_wait = not self.may_wait
         return {**self.request, "id": self.id, "timeout_ms": timeout_ms, "no_wait": no_wait}
+
+    def _time_left(self, now: float) -> float:
+        return self.deadline - now
 
     def may_restart(self) -> bool:
         return True
@@ -87,9 +87,8 @@ class Stream(Call):
         self.chunks: deque[bytes] = deque()
         self._received = 0
 
-    def header(self, now: float) -> Header:
-        limit = {"timeout_ms": _broker_timeout_ms(self.timeout)}
-        return {**self.request, **limit, "id": self.id, "no_wait": not self.may_wait}
+    def _time_left(self, now: float) -> float:
+        return self.timeout
 
     def may_restart(self) -> bool:
         return not self._received

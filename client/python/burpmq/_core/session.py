@@ -44,6 +44,9 @@ class Session:
         if deadline < self._next_deadline:
             self._next_deadline = deadline
 
+    def has_calls(self) -> bool:
+        return bool(self._calls)
+
     def cancel(self, call: Call, reason: str = "the request was cancelled") -> None:
         if call in self._calls:
             call.send_cancel()

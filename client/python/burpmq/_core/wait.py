@@ -27,8 +27,9 @@ class Wait:
             self._unended.pop()
         return not self._unended
 
-    def finish(self) -> None:
-        pass
+    def finish(self) -> bool:
+        """True if that has left something to send."""
+        return False
 
 
 class WaitForChunk(Wait):
@@ -42,11 +43,12 @@ class WaitForChunk(Wait):
     def is_over(self) -> bool:
         return any(stream.chunks or stream.ended for stream in self._streams)
 
-    def finish(self) -> None:
+    def finish(self) -> bool:
         for stream in self._streams:
             stream.deadline = math.inf  # the application may take its time over the chunk
         self.stream = next(stream for stream in self._streams if stream.chunks or stream.ended)
         self.chunk = self.stream.take() if self.stream.chunks else b""
+        return True
 
 
 # A method with one result, which it returns.
