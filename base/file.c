@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -30,6 +31,7 @@ char *file_read(const char *path, size_t max_size, size_t *size, problem_t *prob
     char *contents = file ? malloc(max_size + 1) : NULL;
     *size = contents ? fread(contents, 1, max_size + 1, file) : 0;
     bool failed = !contents || ferror(file);
+    int error = failed ? errno : EFBIG;
     if (failed)
         file_explain(problem, "read", path);
     else if (*size > max_size)
@@ -38,6 +40,7 @@ char *file_read(const char *path, size_t max_size, size_t *size, problem_t *prob
         fclose(file);
     if (failed || *size > max_size) {
         free(contents);
+        errno = error;
         return NULL;
     }
     contents[*size] = '\0';
@@ -55,19 +58,35 @@ bool file_overwrite(int fd, bytes_t contents)
     return ftruncate(fd, (off_t)contents.size) == 0;
 }
 
+bool file_sync_name(const char *path, int fd, problem_t *problem)
+{
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", path);
+    int directory = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* A directory that this user may not read can be synced only with its whole file system.
+     * EINVAL comes from a file system that has no way to sync a directory. */
+    bool done = directory < 0 ? syncfs(fd) == 0 : fsync(directory) == 0 || errno == EINVAL;
+    if (!done)
+        file_explain(problem, "sync the directory of", path);
+    if (directory >= 0)
+        close(directory);
+    return done;
+}
+
 bool file_write_secret(const char *path, bytes_t contents, const owner_t *owner, problem_t *problem)
 {
     char draft[PATH_MAX + 8];
     snprintf(draft, sizeof draft, "%s.XXXXXX", path);
     int fd = mkostemp(draft, O_CLOEXEC);
-    bool done = fd >= 0 && file_overwrite(fd, contents) &&
-                (!owner || fchown(fd, owner->user, owner->group) == 0) && fsync(fd) == 0 &&
-                rename(draft, path) == 0;
-    if (!done)
+    bool renamed = fd >= 0 && file_overwrite(fd, contents) &&
+                   (!owner || fchown(fd, owner->user, owner->group) == 0) && fsync(fd) == 0 &&
+                   rename(draft, path) == 0;
+    if (!renamed)
         file_explain(problem, "write", path);
+    bool done = renamed && file_sync_name(path, fd, problem);
     if (fd >= 0) {
         close(fd);
-        if (!done)
+        if (!renamed)
             unlink(draft);
     }
     return done;

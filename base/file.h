@@ -12,12 +12,16 @@ typedef struct {
     gid_t group;
 } owner_t;
 
-/* The contents, ended by NUL and the caller's to free, or NULL. */
+/* The contents, ended by NUL, for the caller to free. On failure, NULL with errno set. */
 MUST_CHECK char *file_read(const char *path, size_t max_size, size_t *size, problem_t *problem);
 
-/* Makes `path` appear whole, with mode 0600. Without an `owner` it is this process's. */
+/* Replaces `path` atomically, with mode 0600, and waits until that would survive a power cut.
+ * Without an `owner`, the file belongs to this process's user. */
 MUST_CHECK bool file_write_secret(const char *path, bytes_t contents, const owner_t *owner,
                                   problem_t *problem);
+
+/* Waits until the creation or renaming of `path`, which is open as `fd`, is on disk. */
+MUST_CHECK bool file_sync_name(const char *path, int fd, problem_t *problem);
 
 /* A descriptor for a file that lives in memory alone, or -1. */
 MUST_CHECK int file_in_memory(bytes_t contents);

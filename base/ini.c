@@ -1,8 +1,11 @@
 /* iniparser alone would cut values at `;`, join lines at `\`, reject long lines and pass over
  * unclosed quotes, differently from one version to the next. So one pass takes each value out of
- * its line and leaves the line's number in its place. iniparser then reads sections and names. */
+ * its line and leaves the line's number in its place. iniparser then reads sections and names.
+ *
+ * iniparser's time grows with the square of its input, so it gets the lines in batches. */
 #include "base/ini.h"
 
+#include <errno.h>
 #include <iniparser.h>
 #include <sodium.h>
 #include <stdlib.h>
@@ -10,16 +13,26 @@
 
 #include "base/file.h"
 
-enum { FILE_MAX = 1 << 20, NAME_MAX_SIZE = 200 };
+enum { FILE_MAX = 1 << 20, NAME_MAX_SIZE = 200, BATCH_LINES = 100 };
 
 struct ini {
     const char *path;
-    dictionary *names; /* "section:name@index" for each entry */
-    char *values;      /* one after another, each ended by NUL */
+    dictionary **batches; /* with the key "section:name@index" for each entry */
+    size_t batch_count;
+    char *values; /* one after another, each ended by NUL */
     size_t values_size;
     ini_entry_t *entries;
+    const ini_entry_t **sorted; /* by section, name and line */
     size_t count;
+    int error; /* errno, if a system call has failed */
 };
+
+/* The lines that iniparser reads next. */
+typedef struct {
+    FILE *file;
+    size_t lines;
+    bytes_t section; /* the current one, with which the next batch starts */
+} batch_t;
 
 static bytes_t take_line(bytes_t *text)
 {
@@ -74,12 +87,13 @@ static bool is_plain_name(bytes_t name)
     return name.size > 0 && name.size <= NAME_MAX_SIZE;
 }
 
-static bool mend_section(bytes_t line, FILE *mended, problem_t *problem)
+static bool mend_section(bytes_t line, batch_t *batch, problem_t *problem)
 {
     bytes_t name = bytes_trim(bytes_take_until(&line, ']'));
     if (!bytes_skip(&line, "]") || !is_comment(bytes_trim(line)) || !is_plain_name(name))
         return FAIL(problem, "a section must read [Name]");
-    fprintf(mended, "[%.*s]\n", BYTES_ARGS(name));
+    fprintf(batch->file, "[%.*s]\n", BYTES_ARGS(name));
+    batch->section = name;
     return true;
 }
 
@@ -102,48 +116,19 @@ static bool mend_entry(ini_t *ini, bytes_t line, int number, FILE *mended, probl
     return true;
 }
 
-static bool mend(ini_t *ini, bytes_t text, FILE *mended, problem_t *problem)
+static bool fail_to_read(ini_t *ini, problem_t *problem)
 {
-    for (int number = 1; text.size; number++) {
-        bytes_skip(&text, "\xef\xbb\xbf");
-        bytes_t line = take_line(&text);
-        if (is_comment(line))
-            continue;
-        if (bytes_skip(&line, "[") ? !mend_section(line, mended, problem)
-                                   : !mend_entry(ini, line, number, mended, problem))
-            return FAIL(problem, "%s:%d: %s", ini->path, number, problem->text);
-    }
-    return true;
-}
-
-static bool read_names(ini_t *ini, bytes_t text, problem_t *problem)
-{
-    int fd = file_in_memory(bytes_of(""));
-    FILE *mended = fd < 0 ? NULL : fdopen(fd, "w");
-    if (!mended) {
-        file_explain(problem, "read", ini->path);
-        if (fd >= 0)
-            close(fd);
-        return false;
-    }
-    if (mend(ini, text, mended, problem)) {
-        char path[32]; /* iniparser 4.1 reads only from a path */
-        snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-        ini->names = fflush(mended) == 0 ? iniparser_load(path) : NULL;
-        if (!ini->names)
-            file_explain(problem, "read", ini->path);
-    }
-    fclose(mended);
-    return ini->names != NULL;
+    ini->error = errno;
+    file_explain(problem, "read", ini->path);
+    return false;
 }
 
 /* Cuts each of iniparser's keys into its parts, in place. */
-static bool name_entries(ini_t *ini, problem_t *problem)
+static void name_entries(ini_t *ini, const dictionary *names)
 {
-    size_t named = 0;
-    for (size_t i = 0; i < (size_t)ini->names->size; i++) {
-        char *key = ini->names->key[i];
-        if (!key || !ini->names->val[i]) /* a free slot, or a section */
+    for (size_t i = 0; i < (size_t)names->size; i++) {
+        char *key = names->key[i];
+        if (!key || !names->val[i]) /* a free slot, or a section */
             continue;
         char *colon = strrchr(key, ':');
         char *at = strrchr(key, '@');
@@ -151,41 +136,127 @@ static bool name_entries(ini_t *ini, problem_t *problem)
         ini_entry_t *entry = &ini->entries[strtoul(at + 1, NULL, 10)];
         entry->section = key;
         entry->name = colon + 1;
-        named++;
     }
-    return named == ini->count || FAIL(problem, "%s: a section is named like an entry", ini->path);
 }
 
+/* Has iniparser read the batch, and starts the next. */
+static bool finish_batch(ini_t *ini, batch_t *batch, problem_t *problem)
+{
+    char path[32]; /* iniparser 4.1 reads only from a path */
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(batch->file));
+    dictionary *names = fflush(batch->file) == 0 ? iniparser_load(path) : NULL;
+    if (!names)
+        return fail_to_read(ini, problem);
+    ini->batches[ini->batch_count++] = names;
+    name_entries(ini, names);
+
+    batch->lines = 0;
+    if (fseek(batch->file, 0, SEEK_SET) != 0 || ftruncate(fileno(batch->file), 0) != 0)
+        return fail_to_read(ini, problem);
+    if (batch->section.size)
+        fprintf(batch->file, "[%.*s]\n", BYTES_ARGS(batch->section));
+    return true;
+}
+
+static bool read_lines(ini_t *ini, bytes_t text, batch_t *batch, problem_t *problem)
+{
+    for (int number = 1; text.size; number++) {
+        bytes_skip(&text, "\xef\xbb\xbf");
+        bytes_t line = take_line(&text);
+        if (is_comment(line))
+            continue;
+        if (bytes_skip(&line, "[") ? !mend_section(line, batch, problem)
+                                   : !mend_entry(ini, line, number, batch->file, problem))
+            return FAIL(problem, "%s:%d: %s", ini->path, number, problem->text);
+        if (++batch->lines == BATCH_LINES && !finish_batch(ini, batch, problem))
+            return false;
+    }
+    return finish_batch(ini, batch, problem);
+}
+
+static bool read_entries(ini_t *ini, bytes_t text, problem_t *problem)
+{
+    int fd = file_in_memory(bytes_of(""));
+    batch_t batch = {.file = fd < 0 ? NULL : fdopen(fd, "w")};
+    if (!batch.file) {
+        fail_to_read(ini, problem);
+        if (fd >= 0)
+            close(fd);
+        return false;
+    }
+    bool done = read_lines(ini, text, &batch, problem);
+    fclose(batch.file);
+    return done;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    const ini_entry_t *x = *(const ini_entry_t *const *)a, *y = *(const ini_entry_t *const *)b;
+    int order = strcmp(x->section, y->section);
+    return order ? order : strcmp(x->name, y->name);
+}
+
+static int compare_names_and_lines(const void *a, const void *b)
+{
+    const ini_entry_t *x = *(const ini_entry_t *const *)a, *y = *(const ini_entry_t *const *)b;
+    int order = compare_names(a, b);
+    return order ? order : x->line - y->line;
+}
+
+static bool sort_entries(ini_t *ini, problem_t *problem)
+{
+    for (size_t i = 0; i < ini->count; i++) {
+        if (!ini->entries[i].name)
+            return FAIL(problem, "%s: a section is named like an entry", ini->path);
+        ini->sorted[i] = &ini->entries[i];
+    }
+    qsort(ini->sorted, ini->count, sizeof(ini_entry_t *), compare_names_and_lines);
+    return true;
+}
+
+/* Blames the first line of the file that repeats a setting. */
 static bool check_repeats(const ini_t *ini, problem_t *problem)
 {
-    for (const ini_entry_t *entry = ini->entries; entry < ini->entries + ini->count; entry++) {
-        const ini_entry_t *first = ini_find(ini, entry->section, entry->name);
-        if (first != entry) {
-            problem_set(problem, "is already set on line %d", first->line);
-            return ini_blame(ini, entry, problem);
+    const ini_entry_t *repeat = NULL;
+    for (size_t i = 1; i < ini->count; i++) {
+        if (compare_names(&ini->sorted[i - 1], &ini->sorted[i]) == 0 &&
+            (!repeat || ini->sorted[i]->line < repeat->line)) {
+            repeat = ini->sorted[i];
+            problem_set(problem, "is already set on line %d", ini->sorted[i - 1]->line);
         }
     }
-    return true;
+    return !repeat || ini_blame(ini, repeat, problem);
+}
+
+static bool allocate(ini_t *ini, bytes_t text, problem_t *problem)
+{
+    size_t lines = 1;
+    for (size_t i = 0; i < text.size; i++)
+        lines += text.data[i] == '\n' || text.data[i] == '\r';
+    ini->values = malloc(text.size + 1);
+    ini->entries = calloc(lines, sizeof(ini_entry_t));
+    ini->sorted = calloc(lines, sizeof(ini_entry_t *));
+    ini->batches = calloc(lines / BATCH_LINES + 1, sizeof(dictionary *));
+    return (ini->values && ini->entries && ini->sorted && ini->batches) ||
+           fail_to_read(ini, problem);
 }
 
 ini_t *ini_parse(bytes_t text, const char *path, problem_t *problem)
 {
-    if (bytes_hold(text, '\0')) {
-        problem_set(problem, "%s holds NUL bytes, as UTF-16 does. Save it as UTF-8", path);
+    ini_t *ini = malloc(sizeof *ini);
+    if (!ini) {
+        file_explain(problem, "read", path);
         return NULL;
     }
-    ini_t *ini = calloc(1, sizeof *ini);
-    if (ini) {
-        ini->path = path;
-        ini->values = malloc(text.size + 1);
-        ini->entries = calloc(text.size / 2 + 1, sizeof *ini->entries); /* the least is "a=" */
-    }
-    if (!ini || !ini->values || !ini->entries)
-        file_explain(problem, "read", path);
-    else if (read_names(ini, text, problem) && name_entries(ini, problem) &&
-             check_repeats(ini, problem))
+    *ini = (ini_t){.path = path, .error = EINVAL};
+    if (bytes_hold(text, '\0'))
+        problem_set(problem, "%s holds NUL bytes, as UTF-16 does. Save it as UTF-8", path);
+    else if (allocate(ini, text, problem) && read_entries(ini, text, problem) &&
+             sort_entries(ini, problem) && check_repeats(ini, problem))
         return ini;
+    int error = ini->error;
     ini_destroy(&ini);
+    errno = error;
     return NULL;
 }
 
@@ -205,12 +276,14 @@ void ini_destroy(ini_t **ini)
 {
     if (!*ini)
         return;
-    if ((*ini)->names)
-        iniparser_freedict((*ini)->names);
+    for (size_t i = 0; i < (*ini)->batch_count; i++)
+        iniparser_freedict((*ini)->batches[i]);
+    free((*ini)->batches);
     if ((*ini)->values)
         sodium_memzero((*ini)->values, (*ini)->values_size);
     free((*ini)->values);
     free((*ini)->entries);
+    free((*ini)->sorted);
     free(*ini);
     *ini = NULL;
 }
@@ -222,10 +295,10 @@ const ini_entry_t *ini_entry(const ini_t *ini, size_t index)
 
 const ini_entry_t *ini_find(const ini_t *ini, const char *section, const char *name)
 {
-    for (const ini_entry_t *entry = ini->entries; entry < ini->entries + ini->count; entry++)
-        if (strcmp(entry->section, section) == 0 && strcmp(entry->name, name) == 0)
-            return entry;
-    return NULL;
+    const ini_entry_t *wanted = &(ini_entry_t){.section = section, .name = name};
+    const ini_entry_t **found =
+        bsearch(&wanted, ini->sorted, ini->count, sizeof(ini_entry_t *), compare_names);
+    return found ? *found : NULL;
 }
 
 const ini_entry_t *ini_require(const ini_t *ini, const char *section, const char *name,

@@ -19,9 +19,11 @@ typedef struct {
 
 typedef struct ini ini_t;
 
+/* Reads a file of up to 1 MB. */
 MUST_CHECK ini_t *ini_load(const char *path, problem_t *problem);
 
-/* As ini_load, on text that has been read already. `path` must outlive the result. */
+/* As ini_load, on text that has been read already. `path` must outlive the result. After a failure,
+ * errno is EINVAL if the text is at fault. */
 MUST_CHECK ini_t *ini_parse(bytes_t text, const char *path, problem_t *problem);
 
 /* Wipes the values, which may be secrets. */

@@ -10,8 +10,10 @@ typedef struct auth auth_t;
 auth_t *auth_new(const settings_t *settings);
 void auth_destroy(auth_t **auth);
 
-/* Rereads the keyring if its file has changed. One that stays unreadable for a second counts as
- * empty. Grants that were handed out before are no longer valid afterwards. */
+/* Rereads the keys if their file has changed. Grants that were returned before are then invalid.
+ *
+ * A file that stays missing, forbidden or malformed for a second counts as empty. A failure that
+ * says nothing about the file, such as a lack of descriptors, leaves the keys as they were. */
 void auth_refresh(auth_t *auth, nanos_t now);
 
 /* Grows whenever the keys change. */

@@ -1,4 +1,4 @@
-/* burp's own configuration files. They are not INI: a # within a line is itself, and a line
+/* burp's own configuration files. They are not INI: a # within a line is no comment, and a line
  * `. PATTERN` includes other files. */
 #pragma once
 
@@ -15,5 +15,5 @@ typedef struct {
     bytes_t included;    /* a pattern for files */
 } burp_line_t;
 
-/* What the line lacks is empty. */
+/* The parts that the line does not have are empty. */
 burp_line_t burp_conf_parse_line(bytes_t line);

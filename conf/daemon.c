@@ -37,7 +37,8 @@ static _Noreturn void refuse(const char *program, const char *reason)
     exit(EXIT_BAD_SETUP);
 }
 
-/* Apart from --check and --ward they are bui-monitor's, which also ignores -d and -i. */
+/* The options are bui-monitor's, which also ignores -d and -i, plus --check and --ward. A broker
+ * passes --ward to the programs that it supervises. */
 static daemon_t read_options(const char *program, const char *summary, int argc, char **argv)
 {
     static const struct option options[] = {
@@ -103,7 +104,7 @@ static bool open_log(const daemon_t *daemon, problem_t *problem)
 
 daemon_t daemon_start(const char *program, const char *summary, int argc, char **argv)
 {
-    /* A reload that comes before the loop runs waits for it. */
+    /* Blocked, so that a SIGHUP during start-up is handled once the loop runs. */
     sigset_t hangup;
     sigemptyset(&hangup);
     sigaddset(&hangup, SIGHUP);
@@ -112,7 +113,7 @@ daemon_t daemon_start(const char *program, const char *summary, int argc, char *
     daemon_t daemon = read_options(program, summary, argc, argv);
     const char *notify_socket = getenv("NOTIFY_SOCKET");
     daemon.notify_socket = notify_socket ? must_copy(bytes_of(notify_socket)) : NULL;
-    unsetenv("NOTIFY_SOCKET"); /* the programs that it starts must not speak for it */
+    unsetenv("NOTIFY_SOCKET"); /* so that its child processes can't notify systemd */
     text_init();
     log_init(program, daemon.verbose);
     allow_many_files();

@@ -109,14 +109,6 @@ const grant_t *keyring_by_name(const keyring_t *keyring, const char *name)
     return NULL;
 }
 
-const grant_t *keyring_by_key(const keyring_t *keyring, const curve_key_t *public_key)
-{
-    for (size_t i = 0; i < keyring->count; i++)
-        if (curve_key_equal(&keyring->grants[i].public_key, public_key))
-            return &keyring->grants[i];
-    return NULL;
-}
-
 void keyring_add(keyring_t *keyring, const grant_t *grant)
 {
     keyring->grants = must_grow(keyring->grants, keyring->count, sizeof *grant);

@@ -34,9 +34,8 @@ void keyring_destroy(keyring_t **keyring);
 /* The file that keyring_from reads. */
 MUST_CHECK char *keyring_format(const keyring_t *keyring);
 
-/* What these return lasts until the keyring changes. */
+/* The grant, or NULL. It lasts until the keyring changes. */
 const grant_t *keyring_by_name(const keyring_t *keyring, const char *name);
-const grant_t *keyring_by_key(const keyring_t *keyring, const curve_key_t *public_key);
 
 /* Copies the grant. */
 void keyring_add(keyring_t *keyring, const grant_t *grant);

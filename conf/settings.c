@@ -117,7 +117,7 @@ settings_t *settings_defaults(void)
     return settings;
 }
 
-/* The setting of that name, in that section if there is one there. */
+/* The setting with the entry's name. If two sections have one, the entry's own section wins. */
 static const setting_t *find(const ini_entry_t *entry)
 {
     const setting_t *found = NULL;

@@ -56,7 +56,7 @@ typedef struct {
         int64_t max_callers;
         int64_t max_buffered;
     } gateway;
-    bool wants_gateway; /* the file has one of the settings that ask for it */
+    bool wants_gateway; /* the file sets port, bind, password or one of the ssl settings */
 } settings_t;
 
 /* A reply is held whole, so it must be within both limits. */

@@ -9,6 +9,8 @@
 
 #include "base/runtime/alloc.h"
 
+enum { KEYRING_MAX_MB = 4, KEYRING_MAX = KEYRING_MAX_MB << 20 }; /* about 30,000 keys */
+
 struct state_dir {
     const settings_t *settings;
     int fd; /* holds the lock */
@@ -39,19 +41,44 @@ static const owner_t *file_owner(const state_dir_t *state)
     return geteuid() == 0 ? &state->owner : NULL;
 }
 
+static void wipe_and_free(char *text)
+{
+    sodium_memzero(text, strlen(text));
+    free(text);
+}
+
 /* Takes `text`, and wipes it. */
 static bool write_file(const char *path, char *text, const owner_t *owner, problem_t *problem)
 {
-    bool done = file_write_secret(path, bytes_of(must(text)), owner, problem);
-    sodium_memzero(text, strlen(text));
-    free(text);
+    bool done = file_write_secret(path, bytes_of(text), owner, problem);
+    wipe_and_free(text);
     return done;
 }
 
-static bool save_keyring(const state_dir_t *state, const keyring_t *keyring, problem_t *problem)
+static bool save_keyring(const state_dir_t *state, problem_t *problem)
 {
-    return write_file(path_of(state->settings, STATE_DIR_KEYRING).text, keyring_format(keyring),
-                      file_owner(state), problem);
+    path_t path = path_of(state->settings, STATE_DIR_KEYRING);
+    char *text = keyring_format(state->keyring);
+    if (strlen(text) <= KEYRING_MAX)
+        return write_file(path.text, text, file_owner(state), problem);
+    free(text);
+    return FAIL(problem, "%zu keys would take %s past its limit of %d MB. Revoke some first",
+                state->keyring->count, path.text, KEYRING_MAX_MB);
+}
+
+/* Adds a new key to the keyring in memory, and returns the text of its credentials. */
+static char *generate_key(state_dir_t *state, grant_t grant, const char *endpoints)
+{
+    /* All the addresses in `listen` lead to one broker, so the first is enough. */
+    bytes_t listen = bytes_of(state->settings->broker.listen);
+    credentials_t credentials;
+    credentials_generate(&credentials, endpoints ? bytes_of(endpoints) : bytes_take_item(&listen),
+                         &state->broker.public_key);
+    grant.public_key = credentials.own.public_key;
+    keyring_add(state->keyring, &grant);
+    char *text = must(credentials_format(&credentials, grant.name));
+    credentials_wipe(&credentials);
+    return text;
 }
 
 static bool lock(state_dir_t *state, bool create, problem_t *problem)
@@ -80,6 +107,8 @@ static bool open_broker_keys(state_dir_t *state, bool create, problem_t *problem
                         "%s is missing, and all credentials depend on it. Restore it, or empty "
                         "the directory to start with new keys",
                         path.text);
+        if (!file_sync_name(state->settings->broker.state_dir, state->fd, problem))
+            return false;
         key_pair_generate(&state->broker);
         char *text = must_format("[Broker]\nformat = 1\npublic_key = %s\nsecret_key = %s\n",
                                  curve_key_hex(&state->broker.public_key).text,
@@ -93,14 +122,21 @@ static bool open_broker_keys(state_dir_t *state, bool create, problem_t *problem
     return done;
 }
 
+/* The keyring is written last, because its existence marks the first start as complete. A start
+ * that fails or is killed before then is repeated, and a later start never makes an admin key. */
+static bool create_keyring(state_dir_t *state, problem_t *problem)
+{
+    state->keyring = keyring_new();
+    grant_t admin = {.name = "admin", .role = ROLE_ADMIN, .servers = ""};
+    return write_file(path_of(state->settings, STATE_DIR_ADMIN).text,
+                      generate_key(state, admin, NULL), file_owner(state), problem) &&
+           save_keyring(state, problem);
+}
+
 static bool open_keyring(state_dir_t *state, bool create, problem_t *problem)
 {
-    if (create && lacks(state, STATE_DIR_KEYRING)) {
-        state->keyring = keyring_new();
-        grant_t admin = {.name = "admin", .role = ROLE_ADMIN, .servers = ""};
-        return state_dir_issue(state, admin, NULL, path_of(state->settings, STATE_DIR_ADMIN).text,
-                               file_owner(state), problem);
-    }
+    if (create && lacks(state, STATE_DIR_KEYRING))
+        return create_keyring(state, problem);
     state->keyring = state_dir_read_keyring(state->settings, problem);
     return state->keyring != NULL;
 }
@@ -145,19 +181,10 @@ bool state_dir_issue(state_dir_t *state, grant_t grant, const char *endpoints, c
         return FAIL(problem, "a key is already named %s. Revoke it, or choose another name",
                     grant.name);
 
-    /* All the addresses in `listen` lead to one broker, so the first is enough. */
-    bytes_t listen = bytes_of(state->settings->broker.listen);
-    credentials_t credentials;
-    credentials_generate(&credentials, endpoints ? bytes_of(endpoints) : bytes_take_item(&listen),
-                         &state->broker.public_key);
-    grant.public_key = credentials.own.public_key;
-    char *text = credentials_format(&credentials, grant.name);
-    credentials_wipe(&credentials);
-
     /* The key is granted first, so that credentials work from the moment that they appear. */
-    keyring_add(state->keyring, &grant);
-    if (!save_keyring(state, state->keyring, problem)) {
-        free(text);
+    char *text = generate_key(state, grant, endpoints);
+    if (!save_keyring(state, problem)) {
+        wipe_and_free(text);
         return false;
     }
     if (write_file(path, text, owner, problem))
@@ -174,14 +201,19 @@ bool state_dir_revoke(state_dir_t *state, const char *name, problem_t *problem)
     if (!grant)
         return FAIL(problem, "no key is named %s", name);
     keyring_remove(state->keyring, grant);
-    return save_keyring(state, state->keyring, problem);
+    return save_keyring(state, problem);
 }
 
 keyring_t *state_dir_read_keyring(const settings_t *settings, problem_t *problem)
 {
     path_t path = path_of(settings, STATE_DIR_KEYRING);
-    ini_t *ini = ini_load(path.text, problem);
+    size_t size;
+    char *text = file_read(path.text, KEYRING_MAX, &size, problem);
+    ini_t *ini = text ? ini_parse((bytes_t){text, size}, path.text, problem) : NULL;
+    int error = ini ? EINVAL : errno;
     keyring_t *keyring = ini ? keyring_from(ini, problem) : NULL;
     ini_destroy(&ini);
+    free(text);
+    errno = error;
     return keyring;
 }

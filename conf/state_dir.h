@@ -1,5 +1,5 @@
 /* The broker's state_dir: its own key pair, the keyring, and admin.creds.
- * Whoever writes there holds a lock on the directory, and leaves files to its owner. */
+ * A writer holds a lock on the directory, and gives its files to the directory's owner. */
 #pragma once
 
 #include "base/file.h"
@@ -12,7 +12,8 @@
 
 typedef struct state_dir state_dir_t;
 
-/* Locks the directory and reads it, first making whatever a first start makes if `create`. */
+/* Locks the directory and reads it. With `create`, it first makes the directory and the files of a
+ * first start, if they are missing. */
 MUST_CHECK state_dir_t *state_dir_open(const settings_t *settings, bool create, problem_t *problem);
 void state_dir_close(state_dir_t **state);
 
@@ -20,10 +21,10 @@ const key_pair_t *state_dir_broker_keys(const state_dir_t *state);
 const keyring_t *state_dir_keyring(const state_dir_t *state);
 
 /* Makes a key for `grant` and writes its credentials to `path`. They list `endpoints`, which is
- * comma-separated, or else the addresses on which the broker listens. */
+ * comma-separated, or else the first address on which the broker listens. */
 MUST_CHECK bool state_dir_issue(state_dir_t *state, grant_t grant, const char *endpoints,
                                 const char *path, const owner_t *owner, problem_t *problem);
 MUST_CHECK bool state_dir_revoke(state_dir_t *state, const char *name, problem_t *problem);
 
-/* Reads the keyring alone, with no lock. */
+/* Reads the keyring alone, with no lock. After a failure, errno is EINVAL if it is malformed. */
 MUST_CHECK keyring_t *state_dir_read_keyring(const settings_t *settings, problem_t *problem);
