@@ -1,6 +1,7 @@
 #include "broker/admission.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/runtime/text.h"
 #include "broker/balancer.h"

@@ -1,10 +1,8 @@
 #include "broker/broker.h"
 
-#include <inttypes.h>
-#include <sodium.h>
-
 #include "base/runtime/alloc.h"
 #include "base/runtime/log.h"
+#include "broker/hello.h"
 #include "broker/router.h"
 #include "broker/stats.h"
 #include "conf/state_dir.h"
@@ -36,71 +34,26 @@ static bool admits(void *arg, const curve_key_t *key, const char *address, nanos
     return known;
 }
 
-static status_t check_role(const grant_t *grant, const message_t *hello, problem_t *problem)
-{
-    bool as_worker = bytes_are(hello->role, "worker");
-    if (!as_worker && !bytes_are(hello->role, "client")) {
-        problem_set(problem, "the role in hello must be client or worker");
-        return STATUS_UNSUPPORTED;
-    }
-    if (as_worker != (grant->role == ROLE_WORKER))
-        problem_set(problem, "the key %s has the role %s, so it cannot %s", grant->name,
-                    role_name(grant->role), as_worker ? "serve as a worker" : "make requests");
-    else if (as_worker && !value_name(hello->server, problem))
-        problem_set(problem, "a worker's hello must name its server");
-    else if (as_worker && !grant_covers(grant, hello->server))
-        problem_set(problem, "the key %s may not serve %.*s, only: %s", grant->name,
-                    BYTES_ARGS(hello->server), grant->servers);
-    else
-        return STATUS_OK;
-    return STATUS_DENIED;
-}
-
-static status_t check_hello(const broker_t *broker, const grant_t *grant,
-                            const incoming_t *incoming, problem_t *problem)
-{
-    const message_t *hello = &incoming->message;
-    int64_t most = broker->settings->broker.max_connections;
-    if (!grant) {
-        problem_set(problem, "the key has been revoked");
-        return STATUS_DENIED;
-    }
-    if (!incoming->well_formed || hello->type != MESSAGE_HELLO) {
-        problem_set(problem, "a connection must start with a well-formed hello");
-        return STATUS_BAD_QUERY;
-    }
-    if (hello->version < PROTOCOL_VERSION) {
-        problem_set(problem, "the broker speaks version %d of the protocol", PROTOCOL_VERSION);
-        return STATUS_UNSUPPORTED;
-    }
-    if (broker->leaving) {
-        problem_set(problem, "the broker is shutting down");
-        return STATUS_UNAVAILABLE;
-    }
-    /* The limit spares workers and admins, so that clients can't lock them out. */
-    if (grant->role == ROLE_CLIENT && connections_count(broker->connections) >= (size_t)most) {
-        problem_set(problem, "the broker has reached its max_connections of %" PRId64, most);
-        return STATUS_BUSY;
-    }
-    return check_role(grant, hello, problem);
-}
-
 static void greet(broker_t *broker, const sender_t *sender, const incoming_t *incoming, nanos_t now)
 {
+    if (broker->leaving) {
+        listener_close(broker->listener, sender, STATUS_UNAVAILABLE, "the broker is shutting down");
+        return;
+    }
     const message_t *hello = &incoming->message;
     curve_key_t key;
     const grant_t *grant =
         curve_key_parse(sender->key, &key) ? auth_find(broker->auth, &key) : NULL;
     problem_t problem;
-    status_t status = check_hello(broker, grant, incoming, &problem);
+    status_t status = hello_check(broker->settings, connections_count(broker->connections), grant,
+                                  incoming, &problem);
     if (status != STATUS_OK) {
-        if (status != STATUS_UNAVAILABLE)
-            log_at(log_sparingly(&broker->warned_at, now), "turned away a connection: %s",
-                   problem.text);
+        log_at(log_sparingly(&broker->warned_at, now), "turned away a connection: %s",
+               problem.text);
         listener_close(broker->listener, sender, status, problem.text);
         return;
     }
-    if (!listener_is_open(broker->listener, sender->fd))
+    if (!listener_keep(broker->listener, sender->fd))
         return;
 
     connection_t *connection = connections_add(broker->connections, sender, grant);
@@ -111,10 +64,10 @@ static void greet(broker_t *broker, const sender_t *sender, const incoming_t *in
                                     .window = (uint64_t)broker->settings->broker.max_in_flight,
                                     .max_request = (uint64_t)broker->settings->broker.max_request,
                                 });
-    if (grant->role == ROLE_WORKER) {
+    if (connection->grant.role == ROLE_WORKER) {
         worker_t *worker = worker_new(connection, hello, now);
         servers_add_worker(broker->servers, hello->server, worker, now);
-        log_info("worker %s joined server %s", grant->name, worker->server->name);
+        log_info("worker %s joined server %s", connection->grant.name, worker->server->name);
         router_rebalance(broker->router, worker->server, now);
     }
 }
@@ -207,10 +160,7 @@ static void received(void *arg, const sender_t *sender, const incoming_t *incomi
 static void closed(void *arg, int fd)
 {
     broker_t *broker = arg;
-    connection_t *connection;
-    TAILQ_FOREACH(connection, connections_all(broker->connections), in_connections)
-        if (connection->fd == fd)
-            connection_lose(connection);
+    connections_lose_fd(broker->connections, fd);
 }
 
 static void remove_worker(broker_t *broker, worker_t **worker_p, nanos_t now)

@@ -4,13 +4,19 @@
 #include "base/runtime/log.h"
 #include "base/runtime/table.h"
 
+/* A hello can be read after its socket has closed and the descriptor has been reused. So for a
+ * while, two connections can have the same descriptor. */
+typedef SLIST_HEAD(, connection) fd_list_t;
+
 struct connections {
     const settings_t *settings;
     listener_t *listener;
     connection_list_t all;
-    zhashx_t *by_route;
+    connection_list_t lost;
+    zhashx_t *by_route; /* those that are not lost */
     zhashx_t *by_id;
-    zlistx_t *lost;
+    fd_list_t *by_fd; /* those that are not lost */
+    size_t fd_count;
     uint64_t last_id;
 };
 
@@ -20,9 +26,9 @@ connections_t *connections_new(const settings_t *settings, listener_t *listener)
     connections->settings = settings;
     connections->listener = listener;
     TAILQ_INIT(&connections->all);
+    TAILQ_INIT(&connections->lost);
     connections->by_route = table_by_bytes();
     connections->by_id = table_by_number();
-    connections->lost = must(zlistx_new());
     return connections;
 }
 
@@ -34,9 +40,19 @@ void connections_destroy(connections_t **connections)
         connections_remove(*connections, &connection);
     zhashx_destroy(&(*connections)->by_route);
     zhashx_destroy(&(*connections)->by_id);
-    zlistx_destroy(&(*connections)->lost);
+    free((*connections)->by_fd);
     free(*connections);
     *connections = NULL;
+}
+
+static fd_list_t *list_of_fd(connections_t *connections, int fd)
+{
+    while (connections->fd_count <= (size_t)fd) {
+        connections->by_fd =
+            must_grow(connections->by_fd, connections->fd_count, sizeof(fd_list_t));
+        connections->by_fd[connections->fd_count++] = (fd_list_t){0};
+    }
+    return &connections->by_fd[fd];
 }
 
 connection_t *connections_add(connections_t *connections, const sender_t *sender,
@@ -53,6 +69,8 @@ connection_t *connections_add(connections_t *connections, const sender_t *sender
     connection->grant.servers = must_copy(bytes_of(grant->servers));
     TAILQ_INIT(&connection->requests);
     TAILQ_INSERT_TAIL(&connections->all, connection, in_connections);
+    fd_list_t *same_fd = list_of_fd(connections, connection->fd);
+    SLIST_INSERT_HEAD(same_fd, connection, in_fd);
     zhashx_insert(connections->by_route, &connection->route, connection);
     zhashx_insert(connections->by_id, &connection->id, connection);
     return connection;
@@ -62,7 +80,7 @@ void connections_remove(connections_t *connections, connection_t **connection_p)
 {
     connection_t *connection = *connection_p;
     connection_lose(connection);
-    zlistx_delete(connections->lost, zlistx_find(connections->lost, connection));
+    TAILQ_REMOVE(&connections->lost, connection, in_lost);
     TAILQ_REMOVE(&connections->all, connection, in_connections);
     zhashx_delete(connections->by_id, &connection->id);
     credit_clear(&connection->credit);
@@ -93,14 +111,20 @@ size_t connections_count(const connections_t *connections)
     return zhashx_size(connections->by_route);
 }
 
+void connections_lose_fd(connections_t *connections, int fd)
+{
+    for (connection_t *connection; (connection = SLIST_FIRST(list_of_fd(connections, fd)));)
+        connection_lose(connection);
+}
+
 connection_t *connections_first_lost(const connections_t *connections)
 {
-    return zlistx_head(connections->lost);
+    return TAILQ_FIRST(&connections->lost);
 }
 
 void connection_send(connection_t *connection, const message_t *message)
 {
-    /* A worker may be handed all that is pending at once. */
+    /* A worker gets more room, since it may be sent all pending requests at once. */
     const settings_t *settings = connection->connections->settings;
     int64_t most =
         settings->broker.max_unsent + (connection->worker ? 2 * settings->broker.max_pending : 0);
@@ -123,9 +147,12 @@ void connection_lose(connection_t *connection)
     if (connection->lost)
         return;
     connection->lost = true;
-    zhashx_delete(connection->connections->by_route,
-                  &connection->route); /* another connection may claim it */
-    zlistx_add_end(connection->connections->lost, connection);
+    connections_t *connections = connection->connections;
+    TAILQ_INSERT_TAIL(&connections->lost, connection, in_lost);
+
+    /* From now on, a new connection may have the same route or descriptor. */
+    zhashx_delete(connections->by_route, &connection->route);
+    SLIST_REMOVE(&connections->by_fd[connection->fd], connection, connection, in_fd);
 }
 
 void connection_close(connection_t *connection, status_t status, const char *text)

@@ -4,8 +4,6 @@
  * is only marked as lost, and the broker removes it after the current batch of messages. */
 #pragma once
 
-#include <czmq.h>
-
 #include "broker/credit.h"
 #include "broker/listener.h"
 #include "conf/keyring.h"
@@ -27,6 +25,8 @@ struct connection {
     unsent_t *unsent;
     bool lost;
     TAILQ_ENTRY(connection) in_connections;
+    TAILQ_ENTRY(connection) in_lost;
+    SLIST_ENTRY(connection) in_fd;
 
     pending_list_t requests; /* the requests that a client has made, or that a worker holds */
     size_t pending_count;
@@ -47,6 +47,9 @@ connection_t *connections_by_route(const connections_t *connections, bytes_t rou
 connection_t *connections_by_id(const connections_t *connections, uint64_t id);
 connection_list_t *connections_all(connections_t *connections);
 size_t connections_count(const connections_t *connections);
+
+/* Marks as lost whatever said hello over this socket, which has closed. */
+void connections_lose_fd(connections_t *connections, int fd);
 
 /* One that is marked as lost, or NULL. */
 connection_t *connections_first_lost(const connections_t *connections);

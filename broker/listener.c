@@ -4,20 +4,32 @@
 #include <netdb.h>
 
 #include "base/runtime/alloc.h"
+#include "base/runtime/log.h"
 #include "base/value.h"
+#include "broker/descriptors.h"
 
 enum {
     BATCH = 256,             /* messages handled before the loop gets a turn */
     ZAP_ENFORCE_DOMAIN = 93, /* libzmq takes the number, but names it only in draft builds */
 };
 
-#define CLOSE_GRACE SECONDS(1)
+#define CLOSE_GRACE SECONDS(1) /* for a peer to read its `bye` */
+#define HELLO_GRACE SECONDS(3) /* for a peer to say hello, while descriptors are scarce */
+
+typedef enum {
+    SOCKET_CLOSED,
+    SOCKET_NEW, /* it has not said hello */
+    SOCKET_WELCOMED,
+    SOCKET_REFUSED, /* it has been sent `bye` */
+    SOCKET_SHUT,    /* libzmq is about to close it */
+} socket_state_t;
 
 typedef struct {
-    bool open;
-    char *dismissed; /* the route of a connection that has been told to go, or NULL */
-    size_t route_size;
-    nanos_t closes_at; /* 0 until the next tick */
+    socket_state_t state;
+    nanos_t since; /* the first tick in this state, or 0 before that */
+    bytes_t route; /* owned. This and `bye` are set only in SOCKET_REFUSED */
+    unsent_t *bye;
+    bool bye_sent;
 } socket_t;
 
 struct listener {
@@ -31,7 +43,19 @@ struct listener {
     char endpoint[ENDPOINT_SIZE];
     socket_t *sockets; /* by descriptor */
     size_t socket_count;
+    size_t open_count;
+    nanos_t handshake_at; /* when one last got as far as its key */
+    nanos_t warned_at;
 };
+
+static void set_state(listener_t *listener, socket_t *socket, socket_state_t state)
+{
+    listener->open_count -= socket->state != SOCKET_CLOSED;
+    listener->open_count += state != SOCKET_CLOSED;
+    free((char *)socket->route.data);
+    unsent_release(&socket->bye);
+    *socket = (socket_t){.state = state};
+}
 
 /* RFC 27: the frames are version, request id, domain, address, identity, mechanism and key. */
 static void on_zap(void *arg, nanos_t now)
@@ -48,6 +72,7 @@ static void on_zap(void *arg, nanos_t now)
         zmq_getsockopt(listener->zap, ZMQ_RCVMORE, &more, &(size_t){sizeof more});
     }
 
+    listener->handshake_at = now;
     curve_key_t key;
     memcpy(key.bytes, frames[KEY], sizeof key.bytes);
     curve_hex_t user_id = curve_key_hex(&key);
@@ -68,8 +93,8 @@ static void read_events(listener_t *listener)
                 must_grow(listener->sockets, listener->socket_count, sizeof(socket_t));
             listener->sockets[listener->socket_count++] = (socket_t){0};
         }
-        free(listener->sockets[fd].dismissed);
-        listener->sockets[fd] = (socket_t){.open = event == ZMQ_EVENT_ACCEPTED};
+        set_state(listener, &listener->sockets[fd],
+                  event == ZMQ_EVENT_ACCEPTED ? SOCKET_NEW : SOCKET_CLOSED);
         if (event == ZMQ_EVENT_DISCONNECTED)
             listener->handlers->closed(listener->arg, fd);
     }
@@ -82,10 +107,20 @@ static void on_events(void *arg, nanos_t now)
     listener->handlers->after_batch(listener->arg, now);
 }
 
-bool listener_is_open(listener_t *listener, int fd)
+/* NULL if it has closed. A message can be received after that, so the events are read first. */
+static socket_t *find_open(listener_t *listener, int fd)
 {
     read_events(listener);
-    return (size_t)fd < listener->socket_count && listener->sockets[fd].open;
+    bool open = (size_t)fd < listener->socket_count && listener->sockets[fd].state != SOCKET_CLOSED;
+    return open ? &listener->sockets[fd] : NULL;
+}
+
+bool listener_keep(listener_t *listener, int fd)
+{
+    socket_t *socket = find_open(listener, fd);
+    if (socket && socket->state == SOCKET_NEW)
+        set_state(listener, socket, SOCKET_WELCOMED);
+    return socket != NULL;
 }
 
 static void on_messages(void *arg, nanos_t now)
@@ -128,31 +163,59 @@ void listener_close(listener_t *listener, const sender_t *sender, status_t statu
 {
     message_t bye = message_failure(0, status, text);
     bye.type = MESSAGE_BYE;
-    if (!listener_send(listener, sender->route, &bye, NULL) ||
-        !listener_is_open(listener, sender->fd))
+    unsent_t *unsent = unsent_new();
+    socket_t *socket = listener_send(listener, sender->route, &bye, unsent)
+                           ? find_open(listener, sender->fd)
+                           : NULL;
+    if (!socket || (socket->state == SOCKET_REFUSED && bytes_equal(socket->route, sender->route))) {
+        unsent_release(&unsent);
         return;
-    socket_t *socket = &listener->sockets[sender->fd];
-    free(socket->dismissed);
-    socket->dismissed = must_copy(sender->route);
-    socket->route_size = sender->route.size;
+    }
+    set_state(listener, socket, SOCKET_REFUSED);
+    socket->route = (bytes_t){must_copy(sender->route), sender->route.size};
+    socket->bye = unsent;
 }
 
-/* libzmq has no call that closes one connection. A route that still takes a message shows that
- * the descriptor is still that connection's. */
+/* libzmq has no call that closes one connection, but it closes one whose socket is shut down. */
+static void shut(listener_t *listener, socket_t *socket)
+{
+    shutdown((int)(socket - listener->sockets), SHUT_RDWR);
+    set_state(listener, socket, SOCKET_SHUT);
+}
+
+/* While descriptors are scarce, the socket is closed one tick after its `bye` was sent. */
+static void tick_refused(listener_t *listener, socket_t *socket, bool scarce, nanos_t now)
+{
+    bool due = now >= socket->since + CLOSE_GRACE || (scarce && socket->bye_sent);
+    socket->bye_sent = unsent_bytes(socket->bye) == 0;
+    if (!due)
+        return;
+    /* If the route takes no message, the descriptor may be another connection's by now. */
+    if (listener_send(listener, socket->route, &(message_t){.type = MESSAGE_PONG}, NULL))
+        shut(listener, socket);
+    else
+        set_state(listener, socket, SOCKET_WELCOMED);
+}
+
 void listener_tick(listener_t *listener, nanos_t now)
 {
     read_events(listener);
+    bool scarce = descriptors_are_scarce(listener->open_count);
+    if (scarce && log_sparingly(&listener->warned_at, now) == LEVEL_WARNING)
+        log_warning("%zu sockets are open, and the limit is %zu open files. " DESCRIPTORS_ADVICE,
+                    listener->open_count, descriptors_limit());
+
+    /* In a burst, a peer's handshake can wait long for its turn. So sockets that have not said
+     * hello are closed only when no handshake is getting anywhere. */
+    bool stuck = scarce && now >= listener->handshake_at + HELLO_GRACE;
     for (size_t fd = 0; fd < listener->socket_count; fd++) {
         socket_t *socket = &listener->sockets[fd];
-        if (socket->dismissed && !socket->closes_at)
-            socket->closes_at = now + CLOSE_GRACE;
-        if (!socket->dismissed || now < socket->closes_at)
-            continue;
-        if (listener_send(listener, (bytes_t){socket->dismissed, socket->route_size},
-                          &(message_t){.type = MESSAGE_PONG}, NULL))
-            shutdown((int)fd, SHUT_RDWR);
-        free(socket->dismissed);
-        *socket = (socket_t){.open = true};
+        if (!socket->since)
+            socket->since = now;
+        if (socket->state == SOCKET_REFUSED)
+            tick_refused(listener, socket, scarce, now);
+        else if (socket->state == SOCKET_NEW && stuck && now >= socket->since + HELLO_GRACE)
+            shut(listener, socket);
     }
 }
 
@@ -162,7 +225,7 @@ static bool make_sockets(listener_t *listener, const key_pair_t *keys)
     listener->context = must(zmq_ctx_new());
     listener->zap = zmq_socket(listener->context, ZMQ_REP);
     void *router = listener->router = zmq_socket(listener->context, ZMQ_ROUTER);
-    /* With no ZAP handler libzmq lets everyone in, so that comes first, and is made compulsory. */
+    /* Without a ZAP handler libzmq lets everyone in, so bind the handler first and require it. */
     return listener->zap && router && wire_set(listener->zap, ZMQ_LINGER, 0) &&
            wire_set(listener->zap, ZMQ_SNDHWM, 0) &&
            zmq_bind(listener->zap, "inproc://zeromq.zap.01") == 0 &&
@@ -222,6 +285,7 @@ listener_t *listener_new(loop_t *loop, const char *endpoints, const key_pair_t *
     listener_t *listener = NEW(listener_t);
     listener->handlers = handlers;
     listener->arg = arg;
+    listener->handshake_at = listener->warned_at = LONG_AGO;
     bool ready = make_sockets(listener, keys) ||
                  FAIL(problem, "cannot make a CurveZMQ socket: %s", zmq_strerror(errno));
     for (bytes_t rest = bytes_of(endpoints); ready && rest.size;)
@@ -248,7 +312,7 @@ void listener_destroy(listener_t **listener_p)
         zmq_close(listener->zap);
     zmq_ctx_term(listener->context);
     for (size_t fd = 0; fd < listener->socket_count; fd++)
-        free(listener->sockets[fd].dismissed);
+        set_state(listener, &listener->sockets[fd], SOCKET_CLOSED);
     free(listener->sockets);
     free(listener);
     *listener_p = NULL;

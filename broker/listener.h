@@ -19,7 +19,7 @@ typedef struct {
     bool (*admits)(void *arg, const curve_key_t *key, const char *address, nanos_t now);
     void (*received)(void *arg, const sender_t *sender, const incoming_t *incoming, nanos_t now);
 
-    /* Whatever was sent from this socket so far came over a connection that has ended. */
+    /* The socket has closed. Messages that came over it may still be received afterwards. */
     void (*closed)(void *arg, int fd);
 
     /* Follows each run of `received` or `closed`. */
@@ -31,7 +31,7 @@ MUST_CHECK listener_t *listener_new(loop_t *loop, const char *endpoints, const k
                                     const listener_handlers_t *handlers, void *arg,
                                     problem_t *problem);
 
-/* Gives what has been sent a moment to leave. */
+/* Waits up to a second for queued messages to be sent. */
 void listener_destroy(listener_t **listener_p);
 
 /* The first address that it listens on, in numbers. */
@@ -43,8 +43,10 @@ bool listener_send(listener_t *listener, bytes_t route, const message_t *message
 /* Says bye, and closes the connection if the other end hasn't within a second. */
 void listener_close(listener_t *listener, const sender_t *sender, status_t status,
                     const char *text);
+
+/* Closes the sockets whose time is up. */
 void listener_tick(listener_t *listener, nanos_t now);
 
-/* Reports every closing up to now, and then whether `fd` is open. Ask before remembering an fd:
- * a message can be read after its connection's end has been reported. */
-bool listener_is_open(listener_t *listener, int fd);
+/* Call it to welcome a connection, so that its socket is not closed as unused. Returns false if
+ * the socket has closed already. Otherwise `closed` will be called when it does. */
+MUST_CHECK bool listener_keep(listener_t *listener, int fd);

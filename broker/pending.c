@@ -1,7 +1,6 @@
 #include "broker/pending.h"
 
 #include "base/runtime/alloc.h"
-#include "base/runtime/table.h"
 
 void pending_table_init(pending_table_t *table)
 {

@@ -5,6 +5,7 @@
  * Nothing here sends a message. */
 #pragma once
 
+#include "base/runtime/table.h"
 #include "broker/admission.h"
 #include "broker/worker.h"
 

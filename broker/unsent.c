@@ -7,7 +7,7 @@
 enum { MESSAGE_OVERHEAD = 256 }; /* libzmq's own memory for a message, roughly */
 
 struct unsent {
-    atomic_size_t count; /* of bytes, and 1 for the owner */
+    atomic_size_t count; /* the bytes, plus 1 until unsent_release */
 };
 
 typedef struct {

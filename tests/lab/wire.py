@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import configparser
+import contextlib
+import functools
+import resource
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +23,19 @@ def read_credentials(path: Path) -> configparser.ConfigParser:
     return credentials
 
 
+@functools.cache
+def _context() -> zmq.Context[zmq.Socket[bytes]]:
+    """By default a context has 1,023 sockets, and a peer takes three."""
+    context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
+    context.set(zmq.MAX_SOCKETS, 10_000)
+    return context
+
+
+def allow_many_files() -> None:
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
 class Peer:
     """One connection to the credentials' first broker. It answers pings only while it receives.
 
@@ -27,8 +44,7 @@ class Peer:
 
     def __init__(self, credentials: Path, queue: int = 0) -> None:
         keys = read_credentials(credentials)
-        context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
-        self.socket = context.socket(zmq.DEALER)
+        self.socket = _context().socket(zmq.DEALER)
         self.socket.linger = self.socket.sndhwm = 0
         self.socket.rcvhwm = queue
         self.socket.reconnect_ivl = 2**30  # never, yet unread messages outlive the connection
@@ -117,3 +133,15 @@ class Peer:
     def is_cut_off(self, seconds: float = 30) -> bool:
         """Whether the TCP connection has ended, or ends within that time."""
         return bool(self._ends.poll(round(seconds * 1000)))
+
+
+@contextlib.contextmanager
+def crowd(credentials: Path, count: int) -> Iterator[list[Peer]]:
+    """Up to 3,000 clients. Each has sent `hello`, and has yet to receive the answer."""
+    allow_many_files()
+    with contextlib.ExitStack() as exits:
+        peers = []
+        for _ in range(count):
+            peers.append(exits.enter_context(Peer(credentials)))
+            peers[-1].send("hello", version=1, role="client")
+        yield peers

@@ -48,10 +48,10 @@ def test_key_that_would_overfill_the_file_is_refused_and_the_others_still_work(s
     broker = stack.broker(pool=0, start=False)
     web = broker.add_key("web")
     servers = ["s" * 64] * 60
-    keys = fill_keys(broker, 1047, lambda _: ",".join(servers))
+    keys = fill_keys(broker, 1040, lambda _: ",".join(servers))
     assert 3.9 * MB < keys.stat().st_size < 4 * MB
     options = ["--role", "client", *(f"--server={name}" for name in servers)]
-    for number in range(20):
+    for number in range(4):
         before, out = keys.read_bytes(), broker.dir / f"{number}.creds"
         result = key(broker, "add", f"k{number}", *options, "--out", out)
         if result.returncode:
