@@ -66,7 +66,7 @@ def test_key_that_would_overfill_the_file_is_refused_and_the_others_still_work(s
 
 
 def test_change_among_4000_keys_costs_the_broker_little(stack):
-    """Two changes take 0.2 s of CPU, or 5 s with quadratic work. Sanitizers multiply both."""
+    """Two changes take 0.2 s of CPU with the sanitizers. Quadratic work takes 2.5 s without."""
     broker = stack.broker(pool=0, start=False)
     broker.add_key("first")
     fill_keys(broker, 4000, lambda n: f"server{n}")
@@ -78,7 +78,7 @@ def test_change_among_4000_keys_costs_the_broker_little(stack):
             web.greet()
             broker.revoke_key("web")
             assert web.receive()["status"] == "denied"
-        assert cpu_seconds(broker.pid) - before < 4
+        assert cpu_seconds(broker.pid) - before < 1.5
         assert bystander.sync() == []
     names = [server["name"] for server in broker.status()["servers"]]
     assert names == sorted(f"server{n}" for n in range(3, 4003))
