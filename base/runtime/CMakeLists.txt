@@ -1,2 +1,4 @@
 # For the programs alone: it logs, and aborts when memory runs out.
-add_folder(runtime base PkgConfig::zmq PkgConfig::czmq PkgConfig::yajl)
+find_package(Threads REQUIRED)
+
+add_folder(runtime base Threads::Threads PkgConfig::zmq PkgConfig::czmq PkgConfig::yajl)

@@ -11,11 +11,16 @@ enum { BUSY_TICK_MS = 20, IDLE_TICK_MS = 100 };
 struct loop {
     zloop_t *zloop;
     int signals;
-    int timer;
+    timers_t *timers;
+    int timer;        /* a timerfd, which wakes the loop for them */
+    nanos_t wakes_at; /* what the timerfd is set to */
     bool stopped;
+    alarm_t next_tick;
     loop_tick_fn *tick;
     loop_signal_fn *signalled;
     void *arg;
+    loop_work_fn *work; /* or NULL */
+    void *work_arg;
 };
 
 struct watch {
@@ -39,7 +44,8 @@ loop_t *loop_new(void)
     loop_t *loop = NEW(loop_t);
     loop->zloop = must(zloop_new());
     loop->signals = signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
-    loop->timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    loop->timers = timers_new();
+    loop->timer = timerfd_create(CLOCK_BOOTTIME, TFD_NONBLOCK | TFD_CLOEXEC);
     return loop;
 }
 
@@ -48,10 +54,32 @@ void loop_destroy(loop_t **loop)
     if (!*loop)
         return;
     zloop_destroy(&(*loop)->zloop);
+    timers_destroy(&(*loop)->timers);
     close((*loop)->signals);
     close((*loop)->timer);
     free(*loop);
     *loop = NULL;
+}
+
+timers_t *loop_timers(loop_t *loop)
+{
+    return loop->timers;
+}
+
+void loop_set_work(loop_t *loop, loop_work_fn *work, void *arg)
+{
+    loop->work = work;
+    loop->work_arg = arg;
+}
+
+/* Waking too early does no harm, so the timerfd is left alone unless it would be too late. */
+static void wake_by(loop_t *loop, nanos_t due)
+{
+    if (due >= loop->wakes_at)
+        return;
+    loop->wakes_at = due;
+    struct itimerspec setting = {.it_value = {due / SECONDS(1), due % SECONDS(1)}};
+    timerfd_settime(loop->timer, TFD_TIMER_ABSTIME, &setting, NULL);
 }
 
 static int on_ready(zloop_t *zloop, zmq_pollitem_t *item, void *arg)
@@ -59,6 +87,9 @@ static int on_ready(zloop_t *zloop, zmq_pollitem_t *item, void *arg)
     watch_t *watch = arg;
     loop_t *loop = watch->loop; /* the handler may destroy its watch */
     watch->ready(watch->arg, clock_now());
+    nanos_t now = clock_now();
+    bool has_more = loop->work && loop->work(loop->work_arg, now);
+    wake_by(loop, has_more ? now : timers_next(loop->timers));
     return loop->stopped ? -1 : 0;
 }
 
@@ -102,8 +133,15 @@ static void on_signal(void *arg, nanos_t now)
 static void on_timer(void *arg, nanos_t now)
 {
     loop_t *loop = arg;
+    loop->wakes_at = NEVER; /* so it is set again, which also makes it unreadable */
+    timers_run(loop->timers, now);
+}
+
+static void on_tick(void *arg, nanos_t now)
+{
+    loop_t *loop = arg;
     nanos_t pause = MILLISECONDS(loop->tick(loop->arg, now) ? BUSY_TICK_MS : IDLE_TICK_MS);
-    timerfd_settime(loop->timer, 0, &(struct itimerspec){.it_value.tv_nsec = pause}, NULL);
+    timers_set(loop->timers, &loop->next_tick, now + pause);
 }
 
 void loop_run(loop_t *loop, loop_tick_fn *tick, loop_signal_fn *signalled, void *arg)
@@ -113,7 +151,10 @@ void loop_run(loop_t *loop, loop_tick_fn *tick, loop_signal_fn *signalled, void 
     loop->arg = arg;
     watch_t *signals = loop_watch_input(loop, loop->signals, on_signal, loop);
     watch_t *timer = loop_watch_input(loop, loop->timer, on_timer, loop);
-    on_timer(loop, clock_now());
+    loop->next_tick = (alarm_t){on_tick, loop};
+    timers_set(loop->timers, &loop->next_tick, clock_now());
+    loop->wakes_at = NEVER;
+    wake_by(loop, timers_next(loop->timers));
     while (!loop->stopped)
         zloop_start(loop->zloop); /* it also returns when a debugger interrupts the wait */
     watch_destroy(&timer);
