@@ -95,3 +95,12 @@ static inline bool bytes_list_has(bytes_t list, bytes_t item)
             return true;
     return false;
 }
+
+/* Copies the bytes to *place, which must have room, and moves that past them. */
+static inline bytes_t bytes_store(char **place, bytes_t bytes)
+{
+    bytes_t copy = {*place, bytes.size};
+    if (bytes.size)
+        *place = mempcpy(*place, bytes.data, bytes.size);
+    return copy;
+}

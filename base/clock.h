@@ -11,12 +11,20 @@ typedef int64_t nanos_t;
 #define NEVER INT64_MAX
 #define LONG_AGO (INT64_MIN / 2)
 
-/* Counts through a suspend, so that nothing remembered looks younger than it is. */
+/* Counts through a suspend, so that nothing cached looks younger than it is. */
 static inline nanos_t clock_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_BOOTTIME, &now);
     return SECONDS(now.tv_sec) + now.tv_nsec;
+}
+
+/* Since 1970. For telling other hosts when something happened, and not for timing. */
+static inline uint64_t clock_wall_microseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
 
 /* Rounded up. A negative duration is 0. */

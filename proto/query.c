@@ -1,6 +1,7 @@
 #include "proto/query.h"
 
 #include <inttypes.h>
+#include <limits.h>
 
 #define FORMS "c:, c:CLIENT, c:CLIENT:b:N, c:CLIENT:b:N:l:LOG or c:CLIENT:b:N:p:PATH"
 
@@ -28,16 +29,29 @@ static bool parse_log(query_t *query, bytes_t log, problem_t *problem)
            FAIL(problem, "a log is backup, restore or verify, or one of those with _stats");
 }
 
+bool query_check_client(bytes_t name, problem_t *problem)
+{
+    return (name.size && name.size <= NAME_MAX && !bytes_hold(name, ':') &&
+            !bytes_hold(name, '\n') && !bytes_hold(name, '\0')) ||
+           FAIL(problem, "a client's name must have 1 to %d bytes, and no colon, newline or NUL",
+                NAME_MAX);
+}
+
+bytes_t query_trim_path(bytes_t path)
+{
+    while (path.size > 1 && path.data[path.size - 1] == '/')
+        path.size--;
+    return path;
+}
+
 static bool parse_path(query_t *query, bytes_t path, problem_t *problem)
 {
     if (bytes_start_with(path, "*")) {
         query->kind = QUERY_FILES;
         return path.size == 1 || FAIL(problem, "burp has no patterns: use p:* alone, or a path");
     }
-    while (path.size > 1 && path.data[path.size - 1] == '/')
-        path.size--;
     query->kind = QUERY_DIRECTORY;
-    query->path = path;
+    query->path = query_trim_path(path);
     return true;
 }
 

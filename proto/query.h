@@ -31,6 +31,12 @@ typedef struct {
 
 MUST_CHECK bool query_parse(query_t *query, bytes_t text, problem_t *problem);
 
+/* Whether burp can be asked about a client of this name. */
+MUST_CHECK bool query_check_client(bytes_t name, problem_t *problem);
+
+/* The path as burp understands it: without final slashes, unless it is "/". */
+bytes_t query_trim_path(bytes_t path);
+
 /* The one spelling of the query, written to `buffer`, with no newline after it. */
 bytes_t query_format(const query_t *query, char buffer[static QUERY_TEXT_SIZE]);
 

@@ -1,5 +1,6 @@
 add_subdirectory(bench)
 add_subdirectory(fuzz)
+add_subdirectory(sim)
 
 add_executable(example ${PROJECT_SOURCE_DIR}/client/lib/example.c)
 target_link_libraries(example PRIVATE burpmq)

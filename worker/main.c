@@ -1,5 +1,6 @@
 /* burpmq-worker: joins the service to its brokers, and finishes what it holds before it stops. */
-#include <czmq.h>
+#include <signal.h>
+#include <zmq.h>
 
 #include "base/runtime/alloc.h"
 #include "base/runtime/log.h"
@@ -13,19 +14,30 @@ typedef struct {
     nanos_t left_at;                    /* NEVER while it serves */
 } program_t;
 
+/* Children go first, so that burp works while replies are sent. */
+static bool work(void *arg, nanos_t now)
+{
+    program_t *program = arg;
+    service_dispatch(program->worker.service, now);
+    bool has_more = false;
+    for (uplink_t **uplink = program->uplinks; *uplink; uplink++)
+        has_more |= uplink_work(*uplink, now);
+    return has_more;
+}
+
 static bool on_tick(void *arg, nanos_t now)
 {
     program_t *program = arg;
     service_tick(program->worker.service, now);
-    bool engaged = false;
+    bool connected = false;
     for (uplink_t **uplink = program->uplinks; *uplink; uplink++) {
         uplink_tick(*uplink, now);
-        engaged |= uplink_is_engaged(*uplink);
+        connected |= uplink_is_connected(*uplink);
     }
     if (program->left_at == NEVER)
-        return !service_is_idle(program->worker.service);
-    if (!engaged || now >= program->left_at + program->daemon.settings->global.drain_timeout)
-        loop_stop(program->worker.loop);
+        return program->worker.context.request_bytes > 0;
+    if (!connected || now >= program->left_at + program->daemon.settings->global.drain_timeout)
+        loop_stop(program->worker.context.loop);
     return true;
 }
 
@@ -44,7 +56,7 @@ static void on_signal(void *arg, int number, nanos_t now)
         return;
     }
     if (program->left_at != NEVER) {
-        loop_stop(program->worker.loop);
+        loop_stop(program->worker.context.loop);
         return;
     }
     log_info("finishing the requests in hand, then stopping");
@@ -69,22 +81,25 @@ static bool check_setup(program_t *program, problem_t *problem)
 static void serve(program_t *program)
 {
     worker_t *worker = &program->worker;
-    worker->loop = loop_new();
-    worker->context = must(zmq_ctx_new());
-    worker->service = service_new(worker->loop, program->daemon.settings, clock_now());
-    worker->server = program->daemon.settings->worker.server;
-    worker->instance = (uint64_t)zclock_time() * 1000 + (uint64_t)getpid() % 1000;
+    loop_t *loop = loop_new();
+    worker->context =
+        (context_t){program->daemon.settings, loop, loop_timers(loop), thread_new(loop)};
+    worker->zmq = must(zmq_ctx_new());
+    worker->service = service_new(&worker->context, clock_now());
+    worker->instance = clock_wall_microseconds();
     for (size_t i = 0; i < worker->credentials.broker_count; i++)
         program->uplinks[i] = uplink_new(worker, i);
 
     daemon_ready(&program->daemon);
-    loop_run(worker->loop, on_tick, on_signal, program);
+    loop_set_work(loop, work, program);
+    loop_run(loop, on_tick, on_signal, program);
 
     for (size_t i = 0; i < worker->credentials.broker_count; i++)
         uplink_destroy(&program->uplinks[i]);
+    thread_destroy(&worker->context.thread);
     service_destroy(&worker->service);
-    zmq_ctx_term(worker->context);
-    loop_destroy(&worker->loop);
+    zmq_ctx_term(worker->zmq);
+    loop_destroy(&loop);
 }
 
 int main(int argc, char **argv)

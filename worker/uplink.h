@@ -1,5 +1,5 @@
-/* The worker's side of its connection to one broker. It redials for as long as it takes.
- * The callers that came through a connection end with it. */
+/* The worker's connection to one broker. It redials for as long as it takes. The requests that
+ * came through a connection end with it. */
 #pragma once
 
 #include "proto/credentials.h"
@@ -9,21 +9,25 @@ typedef struct uplink uplink_t;
 
 /* What all of a worker's uplinks share. It must outlive them. */
 typedef struct {
-    loop_t *loop;
-    void *context;
+    context_t context;
+    void *zmq;
     service_t *service;
     credentials_t credentials;
-    const char *server;
-    uint64_t instance;
+    uint64_t instance; /* when it started, in microseconds since 1970 */
+    uint64_t
+        ready_since; /* likewise, when a child became ready with none before. 0 while none is */
 } worker_t;
 
-uplink_t *uplink_new(const worker_t *worker, size_t broker);
+uplink_t *uplink_new(worker_t *worker, size_t broker);
 void uplink_destroy(uplink_t **uplink);
 
 void uplink_tick(uplink_t *uplink, nanos_t now);
 
+/* As session_work. */
+bool uplink_work(uplink_t *uplink, nanos_t now);
+
 /* Asks the broker for no more requests, and stops redialling. */
 void uplink_leave(uplink_t *uplink);
 
-/* Whether the broker may still want something of this worker. */
-bool uplink_is_engaged(const uplink_t *uplink);
+/* Whether the broker has welcomed this worker, and not yet said goodbye. */
+bool uplink_is_connected(const uplink_t *uplink);

@@ -51,6 +51,12 @@ bool blob_append(blob_t *blob, bytes_t bytes)
     return true;
 }
 
+void blob_add(blob_t *blob, bytes_t bytes)
+{
+    if (!blob_append(blob, bytes))
+        out_of_memory();
+}
+
 void blob_trim(blob_t *blob)
 {
     if (blob->size && blob->size < blob->capacity)

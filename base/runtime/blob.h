@@ -1,4 +1,4 @@
-/* A reply's bytes, shared by everything that needs them: the memory and any number of readers. */
+/* A buffer that can grow, and that any number of owners can share. */
 #pragma once
 
 #include "base/bytes.h"
@@ -9,7 +9,7 @@ typedef struct {
     size_t size;
     size_t capacity;
     unsigned references;
-    unsigned readers; /* the requests that are sending it */
+    unsigned holders; /* for whoever counts a shared blob's size only once */
 } blob_t;
 
 blob_t *blob_new(void);
@@ -19,6 +19,9 @@ void blob_release(blob_t **blob);
 
 /* False if there is no memory, which a large reply may well bring about. */
 MUST_CHECK bool blob_append(blob_t *blob, bytes_t bytes);
+
+/* For a blob that stays small: the process ends if there is no memory. */
+void blob_add(blob_t *blob, bytes_t bytes);
 
 /* Gives back the room that appending reserved. */
 void blob_trim(blob_t *blob);

@@ -5,7 +5,8 @@
 #include <sys/stat.h>
 
 #include "proto/query.h"
-#include "worker/cache/file_index.h"
+#include "tests/fuzz/produce.h"
+#include "worker/cache/index_builder.h"
 
 static record_t take_entry(bytes_t *lines)
 {
@@ -17,7 +18,8 @@ static record_t take_entry(bytes_t *lines)
     return entry;
 }
 
-/* Renames the entry as it shows in the directory, or is false. See file_index.h for the rules. */
+/* Renames the entry as it shows in the directory, or is false. See index_builder.h for the rules.
+ */
 static bool show_in(bytes_t directory, record_t *entry)
 {
     bytes_t rest = entry->name;
@@ -39,35 +41,39 @@ static bool show_in(bytes_t directory, record_t *entry)
 static blob_t *scan(bytes_t directory, bytes_t lines)
 {
     blob_t *out = blob_of(bytes_of(",\"browse\":{\"directory\":"));
-    CHECK(record_print_string(out, directory) && blob_append(out, bytes_of(",\"entries\":[")));
+    record_print_string(out, directory);
+    blob_add(out, bytes_of(",\"entries\":["));
     for (bytes_t last = {0}; lines.size;) {
         record_t entry = take_entry(&lines);
         if (!show_in(directory, &entry) || bytes_equal(entry.name, last))
             continue;
-        CHECK(blob_append(out, bytes_of(last.size ? "," : "")) && record_print(out, &entry));
+        blob_add(out, bytes_of(last.size ? "," : ""));
+        record_print(out, &entry);
         last = entry.name;
     }
-    CHECK(blob_append(out, bytes_of("]}")));
+    blob_add(out, bytes_of("]}" AFTER_LISTING));
     return out;
 }
 
 static void fuzz(bytes_t input)
 {
-    bytes_t directory = take_entry(&input).name;
-    while (directory.size > 1 && directory.data[directory.size - 1] == '/')
-        directory.size--;
-    file_index_t *index = file_index_new();
+    bytes_t directory = query_trim_path(take_entry(&input).name);
+    index_builder_t *builder = index_builder_new();
     bool holds = true;
     for (bytes_t lines = input; holds && lines.size;) {
         record_t entry = take_entry(&lines);
-        holds = file_index_add(index, &entry);
+        holds = index_builder_add(builder, &entry);
     }
-    blob_t *listed = blob_new();
-    if (holds && file_index_finish(index) && file_index_list(index, directory, listed, SIZE_MAX)) {
+    file_index_t index = {0};
+    blob_t *listed = holds && index_builder_finish(builder, &index)
+                         ? produce_listing("", &index, directory)
+                         : NULL;
+    if (listed) {
         blob_t *scanned = scan(directory, input);
         CHECK(bytes_equal(blob_bytes(listed), blob_bytes(scanned)));
         blob_release(&scanned);
     }
     blob_release(&listed);
-    file_index_destroy(&index);
+    blob_release(&index.blocks);
+    index_builder_destroy(&builder);
 }

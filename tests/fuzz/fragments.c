@@ -1,15 +1,20 @@
-/* Whatever the offsets of a reply says, what is spliced from it is valid JSON. */
+/* Whatever the offsets of a reply are, what is spliced from it is valid JSON. */
 #include "tests/fuzz/fuzz.h"
 
 #include "base/runtime/json.h"
-#include "worker/burp/reply_offsets.h"
+#include "tests/fuzz/produce.h"
+#include "worker/burp/backup_stats.h"
 
 static void check_splice(const offsets_t *offsets, bytes_t reply, const backup_t *backup,
                          query_kind_t kind)
 {
-    blob_t *spliced = offsets_begin_reply(offsets, reply, backup, kind);
-    CHECK(spliced && blob_append(spliced, bytes_of(kind == QUERY_BACKUP ? "" : ",\"more\":[]")));
-    CHECK(offsets_end_reply(spliced, kind));
+    blob_t *head = offsets_head(offsets, reply, backup, kind);
+    blob_t *fragment = blob_of(bytes_of(",\"more\":[]"));
+    blob_t *spliced = produce_all(
+        kind == QUERY_DIRECTORY ? splice_listing(head, reply, NULL, &(index_place_t){PATH_MISSING})
+                                : splice_fragment(head, kind == QUERY_LOG ? fragment : NULL),
+        reply.size % 50 + 1);
+    blob_release(&fragment);
     json_t *json = json_parse(blob_bytes(spliced));
     CHECK(json);
     json_destroy(&json);
@@ -19,6 +24,7 @@ static void check_splice(const offsets_t *offsets, bytes_t reply, const backup_t
 static void fuzz(bytes_t input)
 {
     bytes_t fragment;
+    CHECK(backup_stats_read(input).saved >= 0);
     free(offsets_of_listing(input));
     free(offsets_of_log(input, bytes_of("backup"), &fragment));
 

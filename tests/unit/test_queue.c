@@ -1,99 +1,109 @@
 #include "tests/unit/unit.h"
 
-#include "worker/session/caller.h"
+#include "worker/fetch/queue.h"
 
-enum { ALL_LANES = (1 << LANE_COUNT) - 1 };
+enum { ITEMS_MAX = 10001 };
 
-static books_t books;
 static queue_t *queue;
-static caller_t *callers[2];
+static flow_t flows[2];
+static queue_item_t items[ITEMS_MAX];
+static size_t item_count;
 
 static int set_up(void **state)
 {
     queue = queue_new();
-    for (size_t i = 0; i < COUNT_OF(callers); i++)
-        callers[i] = caller_new(i, &books, NULL, NULL);
+    memset(flows, 0, sizeof flows);
+    item_count = 0;
     return 0;
 }
 
 static int tear_down(void **state)
 {
-    for (size_t i = 0; i < COUNT_OF(callers); i++) {
-        TAILQ_FOREACH_SAFE(request, &callers[i]->requests, in_caller)
-            caller_drop(request);
-        caller_destroy(&callers[i]);
-    }
     queue_destroy(&queue);
     return 0;
 }
 
 /* Returns the last. */
-static request_t *push(size_t caller, int count, bool background, lane_t lane)
+static queue_item_t *push(size_t flow, int count, priority_t priority, lane_t lane)
 {
-    request_t *request = NULL;
-    while (count--) {
-        request = caller_add(callers[caller],
-                             &(message_t){.priority = message_priority(background)}, NULL, 0);
-        request->lane = lane;
-        queue_push(queue, request, false);
+    for (; count; count--) {
+        items[item_count] = (queue_item_t){&flows[flow], priority, lane};
+        queue_push(queue, &items[item_count++], false);
     }
-    return request;
+    return &items[item_count - 1];
 }
 
-static int turn_of(const request_t *wanted)
+static queue_item_t *pop(lanes_t lanes)
+{
+    queue_item_t *item = queue_peek(queue, lanes);
+    if (item) {
+        queue_take_turn(queue, lanes);
+        queue_remove(queue, item);
+    }
+    return item;
+}
+
+static int turn_of(const queue_item_t *wanted)
 {
     int turn = 1;
-    for (request_t *request; (request = queue_pop(queue, ALL_LANES)) != wanted; turn++)
-        assert_non_null(request);
+    for (queue_item_t *item; (item = pop(ALL_LANES)) != wanted; turn++)
+        assert_non_null(item);
     return turn;
 }
 
 static void test_flood_from_one_caller_does_not_delay_another(void **state)
 {
-    push(0, 10000, false, LANE_PLAIN);
-    assert_int_equal(turn_of(push(1, 1, false, LANE_PLAIN)), 2);
+    push(0, 10000, PRIORITY_INTERACTIVE, LANE_PLAIN);
+    assert_int_equal(turn_of(push(1, 1, PRIORITY_INTERACTIVE, LANE_PLAIN)), 2);
 }
 
 static void test_interactive_request_overtakes_background_ones(void **state)
 {
-    push(0, 500, true, LANE_PLAIN);
-    assert_int_equal(turn_of(push(0, 1, false, LANE_PLAIN)), 1);
+    push(0, 500, PRIORITY_BACKGROUND, LANE_PLAIN);
+    assert_int_equal(turn_of(push(0, 1, PRIORITY_INTERACTIVE, LANE_PLAIN)), 1);
 }
 
 static void test_background_request_progresses_under_a_flood(void **state)
 {
-    push(0, 500, false, LANE_PLAIN);
-    assert_int_equal(turn_of(push(1, 1, true, LANE_PLAIN)), 8);
+    push(0, 500, PRIORITY_INTERACTIVE, LANE_PLAIN);
+    assert_int_equal(turn_of(push(1, 1, PRIORITY_BACKGROUND, LANE_PLAIN)), 8);
+}
+
+static void test_workers_own_query_goes_first_and_is_not_counted(void **state)
+{
+    push(0, 5, PRIORITY_INTERACTIVE, LANE_HEAVY);
+    queue_item_t *own = push(1, 1, PRIORITY_WORKER, LANE_HEAVY);
+    assert_int_equal(queue_size(queue), 5);
+    assert_int_equal(turn_of(own), 1);
 }
 
 static void test_browse_is_passed_over_where_it_may_not_run(void **state)
 {
-    request_t *browse = push(0, 1, false, LANE_HEAVY);
-    request_t *small = push(0, 1, false, LANE_PLAIN);
-    assert_ptr_equal(queue_pop(queue, 1 << LANE_PLAIN), small);
-    assert_null(queue_pop(queue, 1 << LANE_PLAIN));
-    assert_ptr_equal(queue_pop(queue, ALL_LANES), browse);
+    queue_item_t *browse = push(0, 1, PRIORITY_INTERACTIVE, LANE_HEAVY);
+    queue_item_t *small = push(0, 1, PRIORITY_INTERACTIVE, LANE_PLAIN);
+    assert_ptr_equal(pop(LANE(PLAIN)), small);
+    assert_null(pop(LANE(PLAIN)));
+    assert_ptr_equal(pop(ALL_LANES), browse);
 }
 
-static void test_removed_request_is_never_popped(void **state)
+static void test_removed_item_never_has_a_turn(void **state)
 {
-    queue_remove(queue, push(0, 1, false, LANE_PLAIN));
+    queue_remove(queue, push(0, 1, PRIORITY_INTERACTIVE, LANE_PLAIN));
     assert_int_equal(queue_size(queue), 0);
-    assert_null(queue_pop(queue, ALL_LANES));
+    assert_null(pop(ALL_LANES));
 }
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(test_flood_from_one_caller_does_not_delay_another, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(test_interactive_request_overtakes_background_ones, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(test_background_request_progresses_under_a_flood, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(test_browse_is_passed_over_where_it_may_not_run, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(test_removed_request_is_never_popped, set_up, tear_down),
+        TEST(test_flood_from_one_caller_does_not_delay_another),
+        TEST(test_interactive_request_overtakes_background_ones),
+        TEST(test_background_request_progresses_under_a_flood),
+        TEST(test_workers_own_query_goes_first_and_is_not_counted),
+        TEST(test_browse_is_passed_over_where_it_may_not_run),
+        TEST(test_removed_item_never_has_a_turn),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

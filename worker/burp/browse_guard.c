@@ -2,7 +2,13 @@
 
 #include <stdlib.h>
 
-#include "worker/cache/lru.h"
+#include "base/runtime/table.h"
+
+/* Never 0. */
+static uint64_t backup_hash(const query_t *query)
+{
+    return (table_hash(query->client) + query->backup) | 1ULL << 63;
+}
 
 bool browse_guard_trusts(browse_guard_t *guard, const query_t *query, bytes_t reply)
 {

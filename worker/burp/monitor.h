@@ -1,23 +1,23 @@
-/* One `burp -a m` on non-blocking pipes. It checks burp's version, sets the output's format, and
- * then takes one query at a time. It keeps no time: limits are its owner's business. */
+/* The process behind a child: one `burp -a m` on non-blocking pipes. It checks burp's version, sets
+ * the output's format, and then takes one query at a time. Its owner enforces any time limit. */
 #pragma once
 
 #include "base/runtime/loop.h"
 #include "conf/settings.h"
 
-typedef struct child child_t;
+typedef struct monitor monitor_t;
 
 typedef enum {
-    CHILD_GREETED, /* the server has let it in */
-    CHILD_READY,
-    CHILD_BEGAN, /* burp has taken up the query */
-    CHILD_BODY,  /* with a piece of the reply */
-    CHILD_ENDED,
-    CHILD_FAILED, /* nothing follows: see child_last_error, and kill it */
-} child_event_t;
+    MONITOR_GREETED, /* the server has let it in */
+    MONITOR_READY,
+    MONITOR_BEGAN, /* burp has taken up the query */
+    MONITOR_BODY,  /* with a piece of the reply */
+    MONITOR_ENDED,
+    MONITOR_FAILED, /* nothing follows: see monitor_last_error, and kill it */
+} monitor_event_t;
 
-/* It may kill the child, but not reap it. */
-typedef void child_handler_fn(void *arg, child_event_t event, bytes_t part, nanos_t now);
+/* It may kill the monitor, but not reap it. */
+typedef void monitor_handler_fn(void *arg, monitor_event_t event, bytes_t part, nanos_t now);
 
 typedef struct {
     char client[32];
@@ -26,23 +26,23 @@ typedef struct {
 } versions_t;
 
 /* `shim` is a descriptor of the shim's image, or -1. */
-MUST_CHECK child_t *child_start(loop_t *loop, const settings_t *settings, int shim,
-                                child_handler_fn *handler, void *arg, problem_t *problem);
+MUST_CHECK monitor_t *monitor_start(loop_t *loop, const settings_t *settings, int shim,
+                                    monitor_handler_fn *handler, void *arg, problem_t *problem);
 
-/* `query` comes from query_format. If it can't be written, CHILD_FAILED follows. */
-void child_ask(child_t *child, bytes_t query);
+/* `query` comes from query_format. If it can't be written, MONITOR_FAILED follows. */
+void monitor_ask(monitor_t *monitor, bytes_t query);
 
 /* No event follows. It may be called twice. */
-void child_kill(child_t *child);
+void monitor_kill(monitor_t *monitor);
 
-/* Destroys a killed child if its process has ended. */
-MUST_CHECK bool child_reap(child_t **child);
+/* Destroys a killed monitor if its process has ended. */
+MUST_CHECK bool monitor_reap(monitor_t **monitor);
 
 /* Destroys it, killing it first, without waiting. */
-void child_abandon(child_t **child);
+void monitor_abandon(monitor_t **monitor);
 
-/* What it has said since its last reply, greeting apart. It may be "". */
-const char *child_last_error(const child_t *child);
+/* What burp has printed outside a reply since its last one, apart from its greeting. Or "". */
+const char *monitor_last_error(const monitor_t *monitor);
 
-const versions_t *child_versions(const child_t *child);
-bool child_has_shim(const child_t *child);
+const versions_t *monitor_versions(const monitor_t *monitor);
+bool monitor_has_shim(const monitor_t *monitor);

@@ -1,19 +1,16 @@
 #include "worker/burp/pool.h"
 
 #include <czmq.h>
-#include <inttypes.h>
 
 #include "base/file.h"
 #include "base/runtime/alloc.h"
 #include "base/runtime/log.h"
 #include "base/runtime/text.h"
 #include "proto/message.h"
+#include "worker/burp/advice.h"
 #include "worker/burp/shim.h"
 
-#define NO_SLOT "SSL connect error" /* all that burp says when max_status_children is reached */
-
-/* The server needs a moment to see that a child has gone. */
-#define PAUSE_LEAST MILLISECONDS(100)
+#define PAUSE_LEAST MILLISECONDS(100) /* the server needs a moment to see that a child has gone */
 #define PAUSE_MOST_DOWN SECONDS(5)
 #define PAUSE_MOST_SERVING SECONDS(30)
 #define CONNECT_TIMEOUT SECONDS(10)
@@ -21,50 +18,58 @@
 #define KILL_TIMEOUT SECONDS(2)
 #define BROWSES_TURN SECONDS(5)
 
-enum { RETRIES_LEFT = 4 };
+enum { QUIET_RETRIES = 4 };
 
 struct pool {
-    loop_t *loop;
-    const settings_t *settings;
-    pool_handler_fn *handler;
+    context_t *context;
+    child_handler_fn *handler;
     void *arg;
     int shim;
-    seats_t seats;
-    zlistx_t *undead; /* children that outlived their killing, and no longer hold a seat */
+    child_t *slots[POOL_MAX];
+    size_t slot_count;   /* the slots after these have never been used */
+    zlistx_t *unreaped;  /* children that don't end when killed, and have given up their slots */
+    waitlist_t waitlist; /* for a ready child */
 
-    uint64_t started;
-    uint64_t failed;
     nanos_t pause; /* 0 unless the last child to start has failed */
     nanos_t starts_at;
     nanos_t down_since; /* when the last ready child went */
     nanos_t joined_at;  /* when a child last became ready */
     char *problem;
-    int retries_left; /* refusals that may be due to a child of ours, or of the last worker */
+    int retries_left; /* before a lack of slots on the server counts as a fault */
     bool ever_ready;
-    bool told_of_stall;
+    bool warned_of_stall;
 };
 
-static size_t count_in(const pool_t *pool, unsigned state)
+child_t *pool_next(const pool_t *pool, const child_t *child)
 {
-    size_t count = 0;
-    SEATS_FOREACH(seat, &pool->seats)
-        count += seat->state == state;
-    return count;
+    for (size_t slot = child ? child_id(child).slot + 1 : 0; slot < pool->slot_count; slot++)
+        if (pool->slots[slot])
+            return pool->slots[slot];
+    return NULL;
+}
+
+/* The children in the states from `first` to `last`. */
+static size_t count(const pool_t *pool, child_state_t first, child_state_t last)
+{
+    size_t children = 0;
+    CHILDREN_FOREACH(child, pool)
+        children += child_state(child) >= first && child_state(child) <= last;
+    return children;
+}
+
+static size_t count_ready(const pool_t *pool)
+{
+    return count(pool, CHILD_IDLE, CHILD_BUSY);
 }
 
 static size_t count_admitted(const pool_t *pool)
 {
-    return count_in(pool, SEAT_WARMING) + count_in(pool, SEAT_READY);
-}
-
-static size_t count_alive(const pool_t *pool)
-{
-    return count_in(pool, SEAT_CONNECTING) + count_admitted(pool);
+    return count(pool, CHILD_WARMING, CHILD_BUSY);
 }
 
 static size_t wanted(const pool_t *pool)
 {
-    return (size_t)pool->settings->global.pool;
+    return (size_t)pool->context->settings->global.pool;
 }
 
 static void set_problem(pool_t *pool, const char *text)
@@ -74,7 +79,7 @@ static void set_problem(pool_t *pool, const char *text)
     log_at(repeated ? LEVEL_DEBUG : LEVEL_WARNING, "%s", printable);
     free(pool->problem);
     pool->problem = printable;
-    pool->failed++;
+    pool->context->metrics.children_failed++;
 }
 
 static void back_off(pool_t *pool, const char *reason, nanos_t now)
@@ -86,69 +91,37 @@ static void back_off(pool_t *pool, const char *reason, nanos_t now)
     pool->starts_at = now + pool->pause;
 }
 
-void pool_dismiss(pool_t *pool, seat_t *seat, const char *reason, nanos_t now)
+void pool_stop(pool_t *pool, child_t *child, const char *reason, nanos_t now)
 {
-    if (seat->state == SEAT_READY) {
+    if (child_is_ready(child)) {
         pool->down_since = now;
-        pool->retries_left = RETRIES_LEFT;
-        /* Its place on the server is free again, whatever was refused before. */
+        pool->retries_left = QUIET_RETRIES;
+        /* Its slot on the server is free again, whatever was refused before. */
         pool->starts_at = now + PAUSE_LEAST;
         pool->pause = MIN(pool->pause, PAUSE_LEAST);
     }
-    child_kill(seat->child);
-    seat->state = SEAT_STOPPING;
-    seat->since = now;
+    child_stop(child, now);
     if (reason)
         back_off(pool, reason, now);
 }
 
-/* burp's words rarely name the setting behind them. */
-static problem_t explain_refusal(const pool_t *pool, const char *words)
-{
-    static const char *const advice[][2] = {
-        {"Could not connect",
-         "Is the burp server running, with listen_status set in burp-server.conf?"},
-        {"unable to authorise", "Check cname and password in the file that bconfcli names"},
-        {"Monitor is not allowed", "Set client_can_monitor = 1 for this client on the burp server"},
-        {NO_SLOT, "Other monitors may have used up max_status_children in "
-                  "burp-server.conf, or a certificate may not be trusted"},
-        {"Can't read ssl_cert",
-         "This user must be able to read it, and OpenSSL refuses SHA-1 and short keys"},
-    };
-    problem_t problem;
-    size_t admitted = count_admitted(pool);
-    if (admitted && strstr(words, NO_SLOT)) {
-        problem_set(&problem,
-                    "burp refused child %zu of %zu. Raise max_status_children in burp-server.conf, "
-                    "or set pool = %zu",
-                    admitted + 1, wanted(pool), admitted);
-        return problem;
-    }
-    problem_set(&problem, "burp's monitor cannot start: %s",
-                *words ? words : "it ended without a word");
-    for (size_t i = 0; i < COUNT_OF(advice); i++)
-        if (strstr(words, advice[i][0]))
-            problem_set(&problem, "%s. %s", problem.text, advice[i][1]);
-    return problem;
-}
-
-/* The server counts a newcomer before it reaps those that have left. So where it has no slot to
- * spare, it refuses a replacement at first, and that is no fault. */
+/* The server counts a new child before it reaps those that have left. So a server with no slot to
+ * spare refuses a replacement at first, and that is no fault. */
 static void on_refused(pool_t *pool, const char *words, nanos_t now)
 {
-    if (pool->retries_left && strstr(words, NO_SLOT)) {
+    if (pool->retries_left && advice_means_no_slot(words)) {
         pool->retries_left--;
         pool->starts_at = MAX(pool->starts_at, now + 2 * PAUSE_LEAST);
     } else {
-        back_off(pool, explain_refusal(pool, words).text, now);
+        back_off(pool, advice_on_refusal(words, count_admitted(pool), wanted(pool)).text, now);
     }
 }
 
-static void on_failed(pool_t *pool, seat_t *seat, nanos_t now)
+static void on_failed(pool_t *pool, child_t *child, nanos_t now)
 {
-    const char *words = child_last_error(seat->child);
-    bool was_ready = seat->state == SEAT_READY;
-    pool_dismiss(pool, seat, NULL, now);
+    const char *words = monitor_last_error(child_monitor(child));
+    bool was_ready = child_is_ready(child);
+    pool_stop(pool, child, NULL, now);
     if (!was_ready) {
         on_refused(pool, words, now);
         return;
@@ -158,137 +131,136 @@ static void on_failed(pool_t *pool, seat_t *seat, nanos_t now)
     set_problem(pool, problem.text);
 }
 
-static void on_ready(pool_t *pool, seat_t *seat, nanos_t now)
+static void on_ready(pool_t *pool, const child_t *child, nanos_t now)
 {
-    const versions_t *versions = child_versions(seat->child);
-    bool first = !pool->ever_ready || (count_in(pool, SEAT_READY) == 0 && pool->problem);
-    log_at(first ? LEVEL_INFO : LEVEL_DEBUG, "burp %s answers", versions->server);
+    const monitor_t *monitor = child_monitor(child);
+    bool is_news = !pool->ever_ready || (count_ready(pool) == 1 && pool->problem);
+    log_at(is_news ? LEVEL_INFO : LEVEL_DEBUG, "burp %s answers",
+           monitor_versions(monitor)->server);
     pool->ever_ready = true;
     pool->joined_at = now;
-    seat->state = SEAT_READY;
-    seat->idle_since = now;
-    seat->expires_at = now + pool->settings->burp.child_lifetime;
-    if (count_in(pool, SEAT_READY) >= wanted(pool)) {
+    if (count_ready(pool) >= wanted(pool)) {
         free(pool->problem);
         pool->problem = NULL;
     }
-    if (seat->serial == pool->started)
+    if (child_id(child).serial == pool->context->metrics.children_started)
         pool->pause = 0;
-    if (!child_has_shim(seat->child) && !pool->told_of_stall) {
-        pool->told_of_stall = true;
+    if (!monitor_has_shim(monitor) && !pool->warned_of_stall) {
+        pool->warned_of_stall = true;
         log_warning("the shim has not taken effect, so each query will stall for about 44 ms. "
                     "Is burpbin setuid, static, or a wrapper that drops LD_PRELOAD?");
     }
+    waitlist_wake(&pool->waitlist, STATUS_OK, "", now);
 }
 
-static void on_child(void *arg, child_event_t event, bytes_t part, nanos_t now)
+static void on_child(void *arg, child_t *child, monitor_event_t event, bytes_t part, nanos_t now)
 {
-    seat_t *seat = arg;
-    pool_t *pool = seat->pool;
-    if (event == CHILD_GREETED && seat->state == SEAT_CONNECTING)
-        seat->state = SEAT_WARMING;
-    else if (event == CHILD_READY)
-        on_ready(pool, seat, now);
-    else if (event == CHILD_FAILED)
-        on_failed(pool, seat, now);
-    if (event != CHILD_GREETED)
-        pool->handler(pool->arg, seat, event, part, now);
+    pool_t *pool = arg;
+    if (event == MONITOR_READY)
+        on_ready(pool, child, now);
+    else if (event == MONITOR_FAILED)
+        on_failed(pool, child, now);
+    pool->handler(pool->arg, child, event, part, now);
 }
 
-/* Until one child has got in, they go one at a time: burp may have to sign a certificate, and
- * there is no sense in failing `pool` times over. */
+/* Until the server has let one child in, they start one at a time: burp may have to sign a
+ * certificate, and a failure would only be repeated `pool` times. */
 static bool may_start(const pool_t *pool, nanos_t now)
 {
-    if (now < pool->starts_at || pool->seats.count - count_in(pool, SEAT_EMPTY) >= wanted(pool))
+    if (now < pool->starts_at || count(pool, CHILD_CONNECTING, CHILD_STOPPING) >= wanted(pool))
         return false;
     if (count_admitted(pool) && !pool->pause)
         return true;
-    SEATS_FOREACH(seat, &pool->seats)
-        if (seat->state == SEAT_CONNECTING && now < seat->since + CONNECT_TIMEOUT)
+    CHILDREN_FOREACH(child, pool)
+        if (child_state(child) == CHILD_CONNECTING && now < child_since(child) + CONNECT_TIMEOUT)
             return false;
     return true;
 }
 
 static void start(pool_t *pool, nanos_t now)
 {
-    seat_t *seat = pool->seats.at;
-    while (seat->state != SEAT_EMPTY)
-        seat++;
-    pool->seats.count = MAX(pool->seats.count, (size_t)(seat - pool->seats.at) + 1);
-
+    child_id_t id = {.serial = ++pool->context->metrics.children_started};
+    while (pool->slots[id.slot])
+        id.slot++;
+    pool->slot_count = MAX(pool->slot_count, id.slot + 1);
     problem_t problem;
-    *seat = (seat_t){.pool = pool, .serial = ++pool->started, .since = now, .scanned_at = now};
-    seat->child = child_start(pool->loop, pool->settings, pool->shim, on_child, seat, &problem);
-    if (seat->child)
-        seat->state = SEAT_CONNECTING;
-    else
+    pool->slots[id.slot] =
+        child_start(pool->context, id, pool->shim, on_child, pool, now, &problem);
+    if (!pool->slots[id.slot])
         back_off(pool, problem.text, now);
 }
 
-static void reap(pool_t *pool, seat_t *seat, nanos_t now)
+static void reap(pool_t *pool, nanos_t now)
 {
-    if (!child_reap(&seat->child)) {
-        if (now < seat->since + KILL_TIMEOUT)
-            return;
+    child_t *unreaped = zlistx_detach(pool->unreaped, NULL);
+    if (unreaped && !child_reap(&unreaped))
+        zlistx_add_end(pool->unreaped, unreaped);
+
+    for (child_t **slot = pool->slots; slot < pool->slots + pool->slot_count; slot++) {
+        if (!*slot || child_state(*slot) != CHILD_STOPPING || child_reap(slot) ||
+            now < child_since(*slot) + KILL_TIMEOUT)
+            continue;
         log_warning("a burp monitor does not end when killed. Going on without it");
-        zlistx_add_end(pool->undead, seat->child);
+        zlistx_add_end(pool->unreaped, *slot);
+        *slot = NULL;
     }
-    *seat = (seat_t){.state = SEAT_EMPTY};
 }
 
 void pool_tick(pool_t *pool, nanos_t now)
 {
-    child_t *undead = zlistx_detach(pool->undead, NULL);
-    if (undead && !child_reap(&undead))
-        zlistx_add_end(pool->undead, undead);
-
-    nanos_t timeout = pool->ever_ready ? CONNECT_TIMEOUT : FIRST_CONNECT_TIMEOUT;
-    SEATS_FOREACH(seat, &pool->seats) {
-        bool starting = seat->state == SEAT_CONNECTING || seat->state == SEAT_WARMING;
-        if (seat->state == SEAT_STOPPING)
-            reap(pool, seat, now);
-        else if (seat->state == SEAT_CONNECTING && now >= seat->since + timeout)
-            pool_dismiss(pool, seat, "the burp server does not answer a monitor that connects",
-                         now);
-        else if (starting && now >= seat->since + pool->settings->burp.warmup_timeout)
-            pool_dismiss(pool, seat, "a burp monitor gave no first reply within warmup_timeout",
-                         now);
+    reap(pool, now);
+    nanos_t connect_timeout = pool->ever_ready ? CONNECT_TIMEOUT : FIRST_CONNECT_TIMEOUT;
+    CHILDREN_FOREACH(child, pool) {
+        nanos_t waited = now - child_started_at(child);
+        if (child_state(child) == CHILD_CONNECTING && waited >= connect_timeout)
+            pool_stop(pool, child, "the burp server does not answer a monitor that connects", now);
+        else if (child_state(child) <= CHILD_WARMING &&
+                 waited >= pool->context->settings->burp.warmup_timeout)
+            pool_stop(pool, child, "a burp monitor gave no first reply within warmup_timeout", now);
     }
     while (may_start(pool, now))
         start(pool, now);
+    if (pool_is_down(pool, now))
+        waitlist_wake(&pool->waitlist, STATUS_UNAVAILABLE, pool->problem, now);
 }
 
-/* Whether small queries are still answered while this child is away, where that can be had. */
-static bool can_spare(const pool_t *pool, const seat_t *seat, nanos_t now)
+/* Whether another child would answer small queries in this one's absence, if there can be one. */
+static bool can_spare(const pool_t *pool, const child_t *child, nanos_t now)
 {
-    SEATS_FOREACH(other, &pool->seats)
-        if (other != seat && seat_serves(other, now) && !seat_browses(other))
+    CHILDREN_FOREACH(other, pool)
+        if (other != child && child_is_serving(other, now) && !child_is_heavy(other))
             return true;
-    return pool_is_alone(pool, seat);
+    return pool_is_alone(pool, child);
 }
 
 void pool_retire(pool_t *pool, bool browses_wait, nanos_t now)
 {
-    seat_t *oldest = NULL;
-    bool replacing = !pool->pause && count_alive(pool) < wanted(pool);
-    SEATS_FOREACH(seat, &pool->seats) {
-        if (seat->state == SEAT_READY && seat->retiring && !seat->attempt)
-            pool_dismiss(pool, seat, NULL, now);
-        if (seat->state != SEAT_READY || seat->retiring)
-            replacing |= seat->state != SEAT_EMPTY;
-        else if (!oldest || seat->expires_at < oldest->expires_at)
-            oldest = seat;
+    size_t alive = count(pool, CHILD_CONNECTING, CHILD_BUSY);
+    bool replacing = !pool->pause && alive < wanted(pool);
+    child_t *oldest = NULL;
+    CHILDREN_FOREACH(child, pool) {
+        if (child_state(child) == CHILD_IDLE && child_is_retiring(child))
+            pool_stop(pool, child, NULL, now);
+        if (!child_is_ready(child) || child_is_retiring(child))
+            replacing = true;
+        else if (!oldest || child_expires_at(child) < child_expires_at(oldest))
+            oldest = child;
     }
-    bool due = oldest && (now >= oldest->expires_at || count_alive(pool) > wanted(pool));
+    bool due = oldest && (now >= child_expires_at(oldest) || alive > wanted(pool));
     bool yields = browses_wait && now < pool->joined_at + BROWSES_TURN;
     if (due && !replacing && !yields && can_spare(pool, oldest, now))
-        oldest->retiring = true;
+        child_retire(oldest);
 }
 
-bool pool_is_alone(const pool_t *pool, const seat_t *seat)
+void pool_await_child(pool_t *pool, wakeup_t *wakeup)
 {
-    SEATS_FOREACH(other, &pool->seats)
-        if (other != seat && (other->state == SEAT_READY || other->state == SEAT_WARMING))
+    waitlist_join(&pool->waitlist, wakeup);
+}
+
+bool pool_is_alone(const pool_t *pool, const child_t *child)
+{
+    CHILDREN_FOREACH(other, pool)
+        if (other != child && (child_is_ready(other) || child_state(other) == CHILD_WARMING))
             return false;
     return pool->pause || wanted(pool) == 1;
 }
@@ -305,47 +277,43 @@ const char *pool_problem(const pool_t *pool)
 
 const versions_t *pool_versions(const pool_t *pool)
 {
-    const seat_t *newest = NULL;
-    SEATS_FOREACH(seat, &pool->seats)
-        if (seat->state == SEAT_READY && (!newest || seat->serial > newest->serial))
-            newest = seat;
-    return newest ? child_versions(newest->child) : NULL;
+    const child_t *newest = NULL;
+    CHILDREN_FOREACH(child, pool)
+        if (child_is_ready(child) && (!newest || child_id(child).serial > child_id(newest).serial))
+            newest = child;
+    return newest ? monitor_versions(child_monitor(newest)) : NULL;
 }
 
 void pool_count(const pool_t *pool, metrics_t *metrics, nanos_t now)
 {
     metrics->children_wanted = wanted(pool);
-    metrics->children_started = pool->started;
-    metrics->children_failed = pool->failed;
-    metrics->children_warming = count_in(pool, SEAT_CONNECTING) + count_in(pool, SEAT_WARMING);
-    SEATS_FOREACH(seat, &pool->seats) {
-        /* One that is retiring counts until its attempt is done, or brokers would take that away.
-         */
+    metrics->children_warming = count(pool, CHILD_CONNECTING, CHILD_WARMING);
+    metrics->children_busy = count(pool, CHILD_BUSY, CHILD_BUSY);
+    CHILDREN_FOREACH(child, pool) {
+        /* A retiring child counts until its query is done, or brokers would withdraw that query. */
         metrics->children_ready +=
-            seat->attempt ? !attempt_is_ignored(seat->attempt, now) : seat_serves(seat, now);
-        metrics->children_busy += seat->attempt != NULL;
-        metrics->children_stalling += seat->state == SEAT_READY && !child_has_shim(seat->child);
+            child_state(child) == CHILD_BUSY ? !child_is_stuck(child, now) : child_is_free(child);
+        metrics->children_stalling +=
+            child_is_ready(child) && !monitor_has_shim(child_monitor(child));
     }
 }
 
-seats_t *pool_seats(pool_t *pool)
-{
-    return &pool->seats;
-}
-
-pool_t *pool_new(loop_t *loop, const settings_t *settings, pool_handler_fn *handler, void *arg,
-                 nanos_t now)
+pool_t *pool_new(context_t *context, nanos_t now)
 {
     pool_t *pool = NEW(pool_t);
-    pool->loop = loop;
-    pool->settings = settings;
-    pool->handler = handler;
-    pool->arg = arg;
-    pool->undead = must(zlistx_new());
+    pool->context = context;
+    pool->unreaped = must(zlistx_new());
+    TAILQ_INIT(&pool->waitlist);
     pool->down_since = now;
-    pool->retries_left = RETRIES_LEFT;
+    pool->retries_left = QUIET_RETRIES;
     pool->shim = file_in_memory((bytes_t){shim_image, (size_t)(shim_image_end - shim_image)});
     return pool;
+}
+
+void pool_set_handler(pool_t *pool, child_handler_fn *handler, void *arg)
+{
+    pool->handler = handler;
+    pool->arg = arg;
 }
 
 void pool_destroy(pool_t **pool_p)
@@ -353,18 +321,16 @@ void pool_destroy(pool_t **pool_p)
     pool_t *pool = *pool_p;
     if (!pool)
         return;
-    SEATS_FOREACH(seat, &pool->seats) {
-        if (seat->child) {
-            child_kill(seat->child);
-            zlistx_add_end(pool->undead, seat->child);
-        }
+    nanos_t now = clock_now();
+    CHILDREN_FOREACH(child, pool) {
+        child_stop(child, now);
+        zlistx_add_end(pool->unreaped, child);
     }
     /* Where nothing reaps orphans, as in some containers, an unreaped child would stay for good. */
-    nanos_t until = clock_now() + KILL_TIMEOUT;
-    for (child_t *child; (child = zlistx_detach(pool->undead, NULL)); child_abandon(&child))
-        while (!child_reap(&child) && clock_now() < until)
+    for (child_t *child; (child = zlistx_detach(pool->unreaped, NULL)); child_destroy(&child))
+        while (!child_reap(&child) && clock_now() < now + KILL_TIMEOUT)
             zclock_sleep(1);
-    zlistx_destroy(&pool->undead);
+    zlistx_destroy(&pool->unreaped);
     close(pool->shim);
     free(pool->problem);
     free(pool);

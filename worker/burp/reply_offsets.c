@@ -6,12 +6,6 @@
 #include "base/runtime/json.h"
 #include "proto/flags.h"
 
-/* What follows a fragment. Quotes within strings are escaped, so neither these nor the marks that
- * precede a fragment can turn up in a name or a label. */
-#define AFTER_BACKUP "]}]}"
-#define AFTER_LISTING "}" AFTER_BACKUP
-#define AFTER_LOG "}" AFTER_LISTING
-
 /* Ages of a backup, in seconds. */
 enum {
     UNIQUE_AGE = 2,  /* no later backup can have its timestamp */
@@ -125,22 +119,16 @@ bool offsets_is_settled(const offsets_t *offsets, query_kind_t kind, time_t wall
     return kind == QUERY_LOG ? offsets->idle || !backup->current : backup->has_manifest;
 }
 
-static const char *ending_for(query_kind_t kind)
+static const char *tail_for(query_kind_t kind)
 {
     return kind == QUERY_LOG ? AFTER_LOG : kind == QUERY_DIRECTORY ? AFTER_LISTING : AFTER_BACKUP;
 }
 
-blob_t *offsets_begin_reply(const offsets_t *offsets, bytes_t reply, const backup_t *backup,
-                            query_kind_t kind)
+blob_t *offsets_head(const offsets_t *offsets, bytes_t reply, const backup_t *backup,
+                     query_kind_t kind)
 {
-    size_t braces = strlen(ending_for(kind)) - strlen(AFTER_BACKUP);
-    blob_t *blob = blob_of((bytes_t){reply.data, offsets->head_size});
-    if (!blob_append(blob, (bytes_t){reply.data + backup->start, backup->size - braces}))
-        blob_release(&blob);
-    return blob;
-}
-
-bool offsets_end_reply(blob_t *reply, query_kind_t kind)
-{
-    return blob_append(reply, bytes_of(ending_for(kind)));
+    size_t braces = strlen(tail_for(kind)) - strlen(AFTER_BACKUP);
+    blob_t *head = blob_of((bytes_t){reply.data, offsets->head_size});
+    blob_add(head, (bytes_t){reply.data + backup->start, backup->size - braces});
+    return head;
 }

@@ -2,13 +2,19 @@
  *
  * burp's reply about one backup is its reply about the client with the other backups left out. A
  * log or a listing is one more member near its end. So from the offsets of a fresh `c:X` and a
- * fragment kept from earlier, the reply that burp would give now can be put together. */
+ * cached fragment, the reply that burp would give now can be put together. */
 #pragma once
 
 #include <time.h>
 
 #include "base/runtime/blob.h"
 #include "proto/query.h"
+
+/* What follows a fragment. Quotes within strings are escaped, so neither these nor the marks that
+ * precede a fragment can turn up in a name or a label. */
+#define AFTER_BACKUP "]}]}"
+#define AFTER_LISTING "}" AFTER_BACKUP
+#define AFTER_LOG "}" AFTER_LISTING
 
 typedef struct {
     int64_t number;
@@ -41,10 +47,9 @@ MUST_CHECK offsets_t *offsets_of_log(bytes_t reply, bytes_t log, bytes_t *fragme
 size_t offsets_size(const offsets_t *offsets);
 const backup_t *offsets_find(const offsets_t *offsets, int64_t number);
 
-/* Whether what the offsets's one backup shows for `query` can no longer change. */
+/* For offsets with one backup: whether its log, or else its listing, can no longer change. */
 bool offsets_is_settled(const offsets_t *offsets, query_kind_t kind, time_t wall_clock);
 
-/* Put the fragment for a query of this kind between the two, or nothing for the backup alone. */
-MUST_CHECK blob_t *offsets_begin_reply(const offsets_t *offsets, bytes_t reply,
-                                       const backup_t *backup, query_kind_t kind);
-MUST_CHECK bool offsets_end_reply(blob_t *reply, query_kind_t kind);
+/* What precedes the fragment in the reply to a query of this kind about this backup. */
+MUST_CHECK blob_t *offsets_head(const offsets_t *offsets, bytes_t reply, const backup_t *backup,
+                                query_kind_t kind);

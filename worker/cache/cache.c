@@ -1,33 +1,25 @@
 #include "worker/cache/cache.h"
 
 #include "base/runtime/alloc.h"
+#include "worker/burp/backup_stats.h"
 
 #define REPLY_LIFETIME SECONDS(60)
+#define LOG_ENDING "] Backup completed"
 
-enum { LARGEST_SHARE = 8 }; /* a reply or a log may take one part in this of the budget */
-
-struct cache {
-    const settings_t *settings;
-    lru_t *memory;
-    indexer_t *indexer;
+enum {
+    LARGEST_SHARE = 8,    /* a reply or a log may take one part in this of the budget */
+    LOG_TAIL_SIZE = 4096, /* a few lines may follow the one that ends a backup */
 };
 
-typedef struct {
-    blob_t *reply;
-    nanos_t asked_at;
-    offsets_t *offsets; /* for `c:X` */
-} kept_reply_t;
+struct cache {
+    const context_t *context;
+    lru_t *lru;
+};
 
-typedef struct {
-    int64_t timestamp;
-    size_t size;
-    char fragment[];
-} kept_log_t;
-
-cache_t *cache_new(const settings_t *settings, lru_t *memory, indexer_t *indexer)
+cache_t *cache_new(const context_t *context, lru_t *lru)
 {
     cache_t *cache = NEW(cache_t);
-    *cache = (cache_t){settings, memory, indexer};
+    *cache = (cache_t){context, lru};
     return cache;
 }
 
@@ -37,149 +29,83 @@ void cache_destroy(cache_t **cache)
     *cache = NULL;
 }
 
-static const kept_reply_t *young_reply(cache_t *cache, const query_t *query,
-                                       const request_t *request)
+const cached_reply_t *cache_get_reply(cache_t *cache, const query_t *query, nanos_t not_before)
 {
-    const kept_reply_t *kept = lru_get(cache->memory, SHELF_REPLIES, query);
-    return kept && kept->asked_at >= request->not_before ? kept : NULL;
+    const cached_reply_t *cached = lru_get(cache->lru, LRU_REPLY, query);
+    return cached && cached->asked_at >= not_before ? cached : NULL;
 }
 
-/* What is kept for a query about a backup. For the backup alone, nothing is needed. */
-typedef struct {
-    const kept_log_t *log;
-    const file_index_t *index;
-    int64_t timestamp;
-} part_t;
-
-static part_t find_part(cache_t *cache, const query_t *query)
+const cached_log_t *cache_get_log(cache_t *cache, const query_t *query)
 {
-    part_t part = {0};
-    if (query->kind == QUERY_DIRECTORY)
-        part.index = indexer_find(cache->indexer, query, &part.timestamp);
-    if (query->kind == QUERY_LOG && (part.log = lru_get(cache->memory, SHELF_LOGS, query)))
-        part.timestamp = part.log->timestamp;
-    return part;
+    return lru_get(cache->lru, LRU_LOG, query);
 }
 
-static bool still_has(const backup_t *backup, const query_t *query, const part_t *part)
+void cache_forget_log(cache_t *cache, const query_t *query)
 {
-    if (!backup || !backup->finished || backup->timestamp != part->timestamp)
-        return false;
-    if (part->index)
-        return backup->has_logs && backup->has_manifest;
-    return bytes_are(query->log, "backup") ? backup->has_log : backup->has_stats;
-}
-
-static blob_t *splice_part(const cache_t *cache, const kept_reply_t *client, const backup_t *backup,
-                           const query_t *query, const part_t *part)
-{
-    size_t most = settings_largest_reply(cache->settings);
-    blob_t *reply =
-        offsets_begin_reply(client->offsets, blob_bytes(client->reply), backup, query->kind);
-    if (!reply ||
-        (part->log && !blob_append(reply, (bytes_t){part->log->fragment, part->log->size})) ||
-        (part->index && !file_index_list(part->index, query->path, reply, most)) ||
-        !offsets_end_reply(reply, query->kind) || reply->size > most)
-        blob_release(&reply);
-    return reply;
-}
-
-static void forget_part(cache_t *cache, const query_t *query)
-{
-    if (query->kind == QUERY_LOG)
-        lru_forget(cache->memory, SHELF_LOGS, query);
-    else
-        indexer_forget(cache->indexer, query);
-}
-
-plan_t cache_plan(cache_t *cache, const request_t *request, nanos_t now)
-{
-    const query_t *query = &request->query;
-    part_t part = find_part(cache, query);
-    bool has_part = part.log || part.index;
-    /* With monitor_browse_cache on, the index is right where burp's own listing was not. */
-    const kept_reply_t *kept = part.index ? NULL : young_reply(cache, query, request);
-    if (kept)
-        return (plan_t){.reply = blob_share(kept->reply), .asked_at = kept->asked_at};
-    if (query->kind == QUERY_DIRECTORY && !part.index)
-        indexer_want(cache->indexer, query, false, now);
-    if (!has_part && query->kind != QUERY_BACKUP)
-        return (plan_t){.ask = *query};
-
-    query_t about_client = {.kind = QUERY_CLIENT, .client = query->client};
-    const kept_reply_t *client = young_reply(cache, &about_client, request);
-    if (!client)
-        return (plan_t){.ask = has_part && !request->detoured ? about_client : *query};
-    const backup_t *backup = offsets_find(client->offsets, query->backup);
-    plan_t plan = {.asked_at = client->asked_at, .ask = *query};
-    if (has_part && !still_has(backup, query, &part))
-        forget_part(cache, query);
-    else if (backup)
-        plan.reply = splice_part(cache, client, backup, query, &part);
-    return plan;
+    lru_forget(cache->lru, LRU_LOG, query);
 }
 
 static void free_reply(void *value)
 {
-    kept_reply_t *kept = value;
-    blob_release(&kept->reply);
-    free(kept->offsets);
-    free(kept);
+    cached_reply_t *cached = value;
+    blob_release(&cached->reply);
+    free(cached->offsets);
+    free(cached);
 }
 
-static bool is_small(const cache_t *cache, const blob_t *reply)
+static void store_reply(cache_t *cache, const query_t *query, const fetch_result_t *result,
+                        nanos_t now)
 {
-    return reply->size <= (size_t)cache->settings->worker.memory / LARGEST_SHARE;
-}
-
-static void keep_reply(cache_t *cache, const query_t *query, blob_t *reply, nanos_t asked_at,
-                       nanos_t now)
-{
-    kept_reply_t *kept = lru_get(cache->memory, SHELF_REPLIES, query);
-    if (kept && kept->asked_at > asked_at)
-        return;
-    if (!is_small(cache, reply)) {
-        lru_forget(cache->memory, SHELF_REPLIES, query);
-        return;
-    }
-    kept = NEW(kept_reply_t);
-    *kept = (kept_reply_t){blob_share(reply), asked_at};
+    cached_reply_t *cached = NEW(cached_reply_t);
+    *cached = (cached_reply_t){blob_share(result->reply), result->asked_at};
     if (query->kind == QUERY_CLIENT)
-        kept->offsets = offsets_of_client(blob_bytes(reply));
-    size_t size = sizeof *kept + sizeof *reply + reply->size + offsets_size(kept->offsets);
-    lru_put(cache->memory, SHELF_REPLIES, query, kept, size, free_reply, now + REPLY_LIFETIME);
+        cached->offsets = offsets_of_client(blob_bytes(result->reply));
+    size_t size =
+        sizeof *cached + sizeof(blob_t) + result->reply->size + offsets_size(cached->offsets);
+    lru_put(cache->lru, LRU_REPLY, query, cached, size, free_reply, now + REPLY_LIFETIME);
 }
 
-/* Restore and verify logs appear and change on old backups, so they are never kept. */
-static void keep_log(cache_t *cache, const query_t *query, const blob_t *reply, time_t wall_clock)
+static void free_log(void *value)
 {
-    if (!bytes_start_with(query->log, "backup") || !is_small(cache, reply))
-        return;
-    bytes_t fragment;
-    offsets_t *offsets = offsets_of_log(blob_bytes(reply), query->log, &fragment);
-    if (offsets && offsets_is_settled(offsets, QUERY_LOG, wall_clock)) {
-        kept_log_t *log = must(malloc(sizeof *log + fragment.size));
-        *log = (kept_log_t){offsets->backups[0].timestamp, fragment.size};
-        memcpy(log->fragment, fragment.data, fragment.size);
-        lru_put(cache->memory, SHELF_LOGS, query, log, sizeof *log + log->size, free, NEVER);
+    cached_log_t *log = value;
+    blob_release(&log->fragment);
+    free(log);
+}
+
+/* A file that is cut short, as while it is being copied, reads without an error. Restore and verify
+ * logs are never final, because they appear and change on old backups. */
+static bool is_final(const query_t *query, bytes_t reply)
+{
+    if (bytes_are(query->log, "backup_stats"))
+        return backup_stats_read(reply).whole;
+    bytes_t tail = bytes_after(reply, reply.size - MIN(reply.size, LOG_TAIL_SIZE));
+    return bytes_are(query->log, "backup") &&
+           memmem(tail.data, tail.size, LOG_ENDING, strlen(LOG_ENDING));
+}
+
+static void store_log(cache_t *cache, const query_t *query, const fetch_result_t *result)
+{
+    bytes_t reply = blob_bytes(result->reply), fragment;
+    offsets_t *offsets = offsets_of_log(reply, query->log, &fragment);
+    if (offsets && offsets_is_settled(offsets, QUERY_LOG, time(NULL)) && is_final(query, reply)) {
+        cached_log_t *log = NEW(cached_log_t);
+        *log = (cached_log_t){blob_of(fragment), result->asked_at, offsets->backups[0].timestamp};
+        lru_put(cache->lru, LRU_LOG, query, log, sizeof *log + sizeof(blob_t) + fragment.size,
+                free_log, NEVER);
     }
     free(offsets);
 }
 
-void cache_learn(cache_t *cache, const query_t *query, blob_t *reply, nanos_t asked_at,
-                 time_t wall_clock, nanos_t now)
+void cache_store(cache_t *cache, const query_t *query, const fetch_result_t *result, nanos_t now)
 {
-    keep_reply(cache, query, reply, asked_at, now);
+    if (cache_get_reply(cache, query, result->asked_at + 1))
+        return; /* a later attempt has overtaken this one */
+    size_t largest = (size_t)cache->context->settings->worker.memory / LARGEST_SHARE;
+    if (result->status != STATUS_OK || result->reply->size > largest) {
+        lru_forget(cache->lru, LRU_REPLY, query);
+        return;
+    }
+    store_reply(cache, query, result, now);
     if (query->kind == QUERY_LOG)
-        keep_log(cache, query, reply, wall_clock);
-    offsets_t *offsets =
-        query->kind == QUERY_DIRECTORY ? offsets_of_listing(blob_bytes(reply)) : NULL;
-    if (offsets && offsets_is_settled(offsets, QUERY_DIRECTORY, wall_clock))
-        indexer_note(cache->indexer, query, offsets->backups[0].timestamp, now);
-    free(offsets);
-}
-
-void cache_unlearn(cache_t *cache, const query_t *query)
-{
-    lru_forget(cache->memory, SHELF_REPLIES, query);
+        store_log(cache, query, result);
 }

@@ -1,30 +1,37 @@
-/* Answers requests from what burp has said before.
+/* Keeps what burp has said, as it comes out of each fetch.
  *
- * A whole reply serves for as long as it is young enough. None stays true for longer, since each
- * holds the client's present state. But a finished backup's log, stats and files don't change, so
- * they are kept under its client, number and timestamp, and are spliced into a young `c:X`. That
- * one query vouches for all of a client's backups, and a deleted one drops out by itself. */
+ * A whole reply is used only while it is recent enough for the request, because every reply holds
+ * the client's present state. A finished backup's log and stats never change, so they are kept for
+ * as long as there is room, under the client, the backup's number and its timestamp. */
 #pragma once
 
-#include "worker/cache/indexer.h"
-#include "worker/session/request.h"
+#include "worker/burp/reply_offsets.h"
+#include "worker/cache/lru.h"
+#include "worker/common/context.h"
+#include "worker/fetch/fetch.h"
 
 typedef struct cache cache_t;
 
 typedef struct {
-    blob_t *reply; /* a reference for the receiver, or NULL */
+    blob_t *reply;
     nanos_t asked_at;
-    query_t ask; /* without a reply: the request's own query, or the `c:X` to vouch for it */
-} plan_t;
+    offsets_t *offsets; /* for `c:X` */
+} cached_reply_t;
 
-cache_t *cache_new(const settings_t *settings, lru_t *memory, indexer_t *indexer);
+typedef struct {
+    blob_t *fragment;
+    nanos_t asked_at;
+    int64_t timestamp;
+} cached_log_t;
+
+cache_t *cache_new(const context_t *context, lru_t *lru);
 void cache_destroy(cache_t **cache);
 
-plan_t cache_plan(cache_t *cache, const request_t *request, nanos_t now);
+/* Keeps what may be kept of a result. A failure drops the query's earlier reply. */
+void cache_store(cache_t *cache, const query_t *query, const fetch_result_t *result, nanos_t now);
 
-/* Notes a valid reply. */
-void cache_learn(cache_t *cache, const query_t *query, blob_t *reply, nanos_t asked_at,
-                 time_t wall_clock, nanos_t now);
+/* What these return lasts until the LRU changes. Each gives NULL for a miss. */
+const cached_reply_t *cache_get_reply(cache_t *cache, const query_t *query, nanos_t not_before);
+const cached_log_t *cache_get_log(cache_t *cache, const query_t *query);
 
-/* Notes that the query has just failed, so that no earlier success outlives that. */
-void cache_unlearn(cache_t *cache, const query_t *query);
+void cache_forget_log(cache_t *cache, const query_t *query);

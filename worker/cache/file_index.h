@@ -1,32 +1,58 @@
-/* All the directories of one backup, each listed as burp lists it, in about 25 bytes a file.
+/* All the directories of one backup, each as burp lists it, in about 25 bytes a file.
  *
- * burp lists a directory by going through the whole manifest in order:
- *
- *  - An entry that is the directory itself is listed as ".", even if it is a file.
- *  - An entry below it gives its next name, unless that repeats the name just listed.
- *  - An entry that lies deeper stands in for a parent that was not saved, with its own numbers and
- *    link, but with the type of a directory.
- *  - The empty path holds "/", or a Windows client's drives.
- *
- * The index applies those rules as the entries stream in, and keeps one packed block for each
- * directory that has anything below it. It never sorts. */
+ * Each directory that has anything in it is a block of packed entries, in one page or more. A
+ * finished index never changes, so any thread may read it. */
 #pragma once
 
 #include "worker/cache/file_record.h"
 
-typedef struct file_index file_index_t;
+/* A page is a run of items that each start with one of these. */
+typedef enum {
+    TAG_END,
+    TAG_ENTRY,     /* a packed record */
+    TAG_BELOW,     /* two varints: the index_block_t of the entry before it */
+    TAG_NEXT_PAGE, /* a size_t: the offset at which the block goes on */
+} index_tag_t;
 
-file_index_t *file_index_new(void);
-void file_index_destroy(file_index_t **index);
+typedef struct {
+    size_t offset;
+    size_t printed_size; /* of its entries as JSON, with commas between. 0 if there is no block */
+} index_block_t;
 
-/* Takes the entries of `p:*` in their order, each named by its whole path. False if the index
- * can't hold this one: then it is of no use. */
-MUST_CHECK bool file_index_add(file_index_t *index, const record_t *entry);
-MUST_CHECK bool file_index_finish(file_index_t *index);
+typedef struct {
+    blob_t *blocks;
+    index_block_t top; /* of the empty path */
+} file_index_t;
 
-size_t file_index_size(const file_index_t *index);
+/* Where a path leads. */
+typedef struct {
+    enum {
+        PATH_FOUND,
+        PATH_MISSING,
+        PATH_AMBIGUOUS, /* the manifest's order is so odd that only burp can tell */
+        PATH_UNKNOWN,   /* the search ran out of steps */
+    } outcome;
+    index_block_t block;
+    record_t entry; /* its name is ".", and its link points into the index */
+} index_place_t;
 
-/* Appends the member `,"browse":{...}` for a path as query_parse leaves it. False if `out` would
- * exceed `max_size`, or if the manifest's order was so odd that only burp can tell. */
-MUST_CHECK bool file_index_list(const file_index_t *index, bytes_t path, blob_t *out,
-                                size_t max_size);
+/* Reads at most `max_steps` entries. The path is as query_trim_path leaves it. */
+index_place_t file_index_find(const file_index_t *index, bytes_t path, size_t max_steps);
+
+/* Reads one block. */
+typedef struct {
+    const char *blocks;
+    const char *at; /* NULL at the end */
+    record_context_t context;
+    record_t entry;      /* its name points into the cursor */
+    index_block_t below; /* the entry's own block */
+} index_cursor_t;
+
+void index_cursor_open(index_cursor_t *cursor, const file_index_t *index, index_block_t block);
+
+/* Moves to the next entry. False at the end. */
+bool index_cursor_next(index_cursor_t *cursor);
+
+/* Removes and returns a path's first name. "/" is a name at the top, and only there. *more says
+ * whether a slash followed. */
+bytes_t index_take_name(bytes_t *path, bool at_top, bool *more);

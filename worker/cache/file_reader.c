@@ -18,7 +18,7 @@ struct file_reader {
     size_t max_files, max_size;
     blob_t *head;
     files_outcome_t outcome;
-    file_index_t *index; /* NULL once the outcome is a failure; the JSON is still checked */
+    index_builder_t *builder; /* NULL once the outcome is a failure; the JSON is still checked */
     size_t files;
 
     int depth;
@@ -30,19 +30,19 @@ struct file_reader {
 
 static void give_up(file_reader_t *reader, files_outcome_t outcome)
 {
-    if (reader->index || outcome == FILES_INVALID)
+    if (reader->builder || outcome == FILES_INVALID)
         reader->outcome = outcome;
-    file_index_destroy(&reader->index);
+    index_builder_destroy(&reader->builder);
 }
 
 /* Whether the value that has come is the entry's to take. yajl's callbacks return 1 to go on. */
 static bool takes(file_reader_t *reader, bool as_expected)
 {
-    if (reader->depth != ENTRY_DEPTH || !reader->index)
+    if (reader->depth != ENTRY_DEPTH || !reader->builder)
         return false;
     if (!as_expected || ++reader->values != reader->member)
         give_up(reader, FILES_ODD);
-    return reader->index != NULL;
+    return reader->builder != NULL;
 }
 
 static int on_key(void *arg, const unsigned char *text, size_t size)
@@ -99,13 +99,13 @@ static int on_object(void *arg)
 static int on_object_end(void *arg)
 {
     file_reader_t *reader = arg;
-    if (reader->depth-- != ENTRY_DEPTH || !reader->index)
+    if (reader->depth-- != ENTRY_DEPTH || !reader->builder)
         return 1;
     reader->entry.name = blob_bytes(reader->strings[0]);
     reader->entry.link = blob_bytes(reader->strings[1]);
     if (++reader->files > reader->max_files)
         give_up(reader, FILES_TOO_MANY);
-    else if (reader->values != MEMBERS || !file_index_add(reader->index, &reader->entry))
+    else if (reader->values != MEMBERS || !index_builder_add(reader->builder, &reader->entry))
         give_up(reader, FILES_ODD);
     return 1;
 }
@@ -125,7 +125,7 @@ file_reader_t *file_reader_new(size_t max_files, size_t max_size)
     reader->max_files = max_files;
     reader->max_size = max_size;
     reader->head = blob_new();
-    reader->index = file_index_new();
+    reader->builder = index_builder_new();
     reader->strings[0] = blob_new();
     reader->strings[1] = blob_new();
     return reader;
@@ -139,7 +139,7 @@ void file_reader_destroy(file_reader_t **reader)
     blob_release(&(*reader)->head);
     blob_release(&(*reader)->strings[0]);
     blob_release(&(*reader)->strings[1]);
-    file_index_destroy(&(*reader)->index);
+    index_builder_destroy(&(*reader)->builder);
     free(*reader);
     *reader = NULL;
 }
@@ -158,18 +158,22 @@ void file_reader_feed(file_reader_t *reader, bytes_t part)
 
 size_t file_reader_size(const file_reader_t *reader)
 {
-    return reader->index ? file_index_size(reader->index) : 0;
+    return reader->builder ? index_builder_size(reader->builder) : 0;
 }
 
-files_outcome_t file_reader_finish(file_reader_t *reader, file_index_t **index)
+files_outcome_t file_reader_finish(file_reader_t *reader, file_index_t *index)
 {
     if (yajl_complete_parse(reader->parser) != yajl_status_ok)
         give_up(reader, FILES_INVALID);
-    if (reader->index && !file_index_finish(reader->index))
+    if (reader->builder && !index_builder_finish(reader->builder, index))
         give_up(reader, FILES_TOO_MANY);
-    *index = reader->index;
-    reader->index = NULL;
+    index_builder_destroy(&reader->builder);
     return reader->outcome;
+}
+
+size_t file_reader_count(const file_reader_t *reader)
+{
+    return reader->files;
 }
 
 offsets_t *file_reader_offsets(const file_reader_t *reader)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "worker/burp/reply_offsets.h"
-#include "worker/cache/file_index.h"
+#include "worker/cache/index_builder.h"
 
 typedef struct file_reader file_reader_t;
 
@@ -21,8 +21,11 @@ void file_reader_feed(file_reader_t *reader, bytes_t part);
 /* The memory that it takes so far. */
 size_t file_reader_size(const file_reader_t *reader);
 
-/* At the reply's end. With FILES_READ, *index is the caller's. */
-MUST_CHECK files_outcome_t file_reader_finish(file_reader_t *reader, file_index_t **index);
+/* At the reply's end. With FILES_READ, index->blocks is the caller's to release. */
+MUST_CHECK files_outcome_t file_reader_finish(file_reader_t *reader, file_index_t *index);
+
+/* The entries that it has read. */
+size_t file_reader_count(const file_reader_t *reader);
 
 /* The backup that the reply is about, for the caller to free. NULL if it had no listing. */
 MUST_CHECK offsets_t *file_reader_offsets(const file_reader_t *reader);

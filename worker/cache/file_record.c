@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-enum { VARINT_MAX = 10, HAS_LINK = 1 << RECORD_NUMBERS };
+enum { VARINT_MAX = 10, MEMBER_MAX = 32, HAS_LINK = 1 << RECORD_NUMBERS };
 
 const bytes_t record_keys[RECORD_NUMBERS] = {
     BYTES("dev"),   BYTES("ino"),   BYTES("mode"),  BYTES("nlink"),   BYTES("uid"),
@@ -70,7 +70,7 @@ bool record_pack(blob_t *out, record_context_t *context, const record_t *record)
     }
 
     bytes_t name = record->name;
-    if (name.size > RECORD_NAME_MAX)
+    if (name.size > RECORD_NAME_MAX || record->link.size > RECORD_LINK_MAX)
         return false;
     size_t shared = 0;
     while (shared < MIN(name.size, context->name_size) &&
@@ -105,14 +105,21 @@ record_t record_unpack(const char **packed, record_context_t *context)
     return record;
 }
 
-bool record_print_string(blob_t *out, bytes_t string)
+/* These have an escape of two characters. Other control characters have one of six. */
+static const char special[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
+
+static bool needs_escape(unsigned char c)
 {
-    static const char special[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
-    bool fits = blob_append(out, bytes_of("\""));
+    return c < ' ' || c == '"' || c == '\\';
+}
+
+void record_print_string(blob_t *out, bytes_t string)
+{
+    blob_add(out, bytes_of("\""));
     size_t done = 0;
-    for (size_t i = 0; fits && i < string.size; i++) {
+    for (size_t i = 0; i < string.size; i++) {
         unsigned char c = (unsigned char)string.data[i];
-        if (c >= ' ' && c != '"' && c != '\\')
+        if (!needs_escape(c))
             continue;
         char escape[8];
         const char *known = c ? strchr(special, c) : NULL;
@@ -120,35 +127,73 @@ bool record_print_string(blob_t *out, bytes_t string)
             snprintf(escape, sizeof escape, "\\%c", letters[known - special]);
         else
             snprintf(escape, sizeof escape, "\\u%04X", c);
-        fits = append_up_to(out, string.data + done, string.data + i) &&
-               blob_append(out, bytes_of(escape));
+        blob_add(out, (bytes_t){string.data + done, i - done});
+        blob_add(out, bytes_of(escape));
         done = i + 1;
     }
-    return fits && blob_append(out, bytes_after(string, done)) && blob_append(out, bytes_of("\""));
+    blob_add(out, bytes_after(string, done));
+    blob_add(out, bytes_of("\""));
+}
+
+static size_t string_size(bytes_t string)
+{
+    size_t size = string.size + 2;
+    for (size_t i = 0; i < string.size; i++)
+        if (needs_escape((unsigned char)string.data[i]))
+            size += string.data[i] && strchr(special, string.data[i]) ? 1 : 5;
+    return size;
+}
+
+static uint64_t magnitude(int64_t number)
+{
+    return number < 0 ? -(uint64_t)number : (uint64_t)number;
 }
 
 /* printf would take most of the time of a listing. */
-static char *put_number(char *end, int64_t number)
+static char *put_member(char *end, const record_t *record, size_t place)
 {
     char digits[20], *first = digits + sizeof digits;
-    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    uint64_t rest = magnitude(record->numbers[place]);
     do
         *--first = (char)('0' + rest % 10);
     while (rest /= 10);
-    if (number < 0)
-        *end++ = '-';
+    end = mempcpy(stpcpy(end, ",\""), record_keys[place].data, record_keys[place].size);
+    end = stpcpy(end, record->numbers[place] < 0 ? "\":-" : "\":");
     return mempcpy(end, first, (size_t)(digits + sizeof digits - first));
 }
 
-bool record_print(blob_t *out, const record_t *record)
+static size_t member_size(const record_t *record, size_t place)
 {
-    char numbers[RECORD_NUMBERS * 32], *end = numbers;
-    for (size_t i = 0; i < RECORD_NUMBERS; i++) {
-        end = mempcpy(stpcpy(end, ",\""), record_keys[i].data, record_keys[i].size);
-        end = put_number(stpcpy(end, "\":"), record->numbers[i]);
-    }
+    size_t size = strlen(",\"\":0") + record_keys[place].size + (record->numbers[place] < 0);
+    for (uint64_t rest = magnitude(record->numbers[place]); rest >= 10; rest /= 10)
+        size++;
+    return size;
+}
+
+void record_print_number(blob_t *out, const record_t *record, size_t place)
+{
+    char text[MEMBER_MAX];
+    blob_add(out, (bytes_t){text, (size_t)(put_member(text, record, place) - text)});
+}
+
+void record_print(blob_t *out, const record_t *record)
+{
+    char numbers[RECORD_NUMBERS * MEMBER_MAX], *end = numbers;
+    for (size_t place = 0; place < RECORD_NUMBERS; place++)
+        end = put_member(end, record, place);
     *end++ = '}';
-    return blob_append(out, bytes_of("{\"name\":")) && record_print_string(out, record->name) &&
-           blob_append(out, bytes_of(",\"link\":")) && record_print_string(out, record->link) &&
-           append_up_to(out, numbers, end);
+    blob_add(out, bytes_of("{\"name\":"));
+    record_print_string(out, record->name);
+    blob_add(out, bytes_of(",\"link\":"));
+    record_print_string(out, record->link);
+    blob_add(out, (bytes_t){numbers, (size_t)(end - numbers)});
+}
+
+size_t record_printed_size(const record_t *record)
+{
+    size_t size =
+        strlen("{\"name\":,\"link\":}") + string_size(record->name) + string_size(record->link);
+    for (size_t place = 0; place < RECORD_NUMBERS; place++)
+        size += member_size(record, place);
+    return size;
 }

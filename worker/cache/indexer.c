@@ -3,59 +3,73 @@
 #include <inttypes.h>
 
 #include "base/runtime/alloc.h"
-#include "base/runtime/json.h"
 #include "base/runtime/log.h"
 #include "base/runtime/table.h"
+#include "worker/burp/backup_stats.h"
+#include "worker/cache/file_reader.h"
 
 #define RETRY_PAUSE SECONDS(60)
+#define SETTLING_TIME MILLISECONDS(2100) /* see offsets_is_settled */
 
-enum { WISHES_MAX = 64, ATTEMPTS_MAX = 3, STATS_MAX = 1 << 20 };
+#define TOO_LARGE "is too large to index within max_index_files and memory"
+#define TOO_SLOW "cannot be listed whole within browse_timeout"
+#define TOO_ODD "has paths that an index cannot hold"
 
-/* What is remembered of a backup that has been browsed. */
-typedef struct {
-    int64_t timestamp;
-    uint64_t first_path; /* its hash */
-    nanos_t retry_at;    /* NEVER if it can't be indexed within `limits` */
-    int64_t limits;
-    bool has_failed;
-    file_index_t *index; /* or NULL */
-} browsed_t;
-
-typedef struct wish {
-    query_t backup; /* the client's name is stored behind the struct */
-    bool counted;
-    int attempts;
-    TAILQ_ENTRY(wish) in_line;
-} wish_t;
-
-struct indexer {
-    const settings_t *settings;
-    lru_t *memory;
-    TAILQ_HEAD(, wish) wishes;
-    size_t wish_count;
-    bool working;          /* on the first wish */
-    file_reader_t *reader; /* while that attempt is its `p:*` */
-    uint64_t built;
+enum {
+    BUILDS_MAX = 64,
+    SLOW_PAUSE =
+        10, /* after a time-out, burp is left in peace for this many times browse_timeout */
 };
 
-indexer_t *indexer_new(const settings_t *settings, lru_t *memory)
-{
-    indexer_t *indexer = NEW(indexer_t);
-    indexer->settings = settings;
-    indexer->memory = memory;
-    TAILQ_INIT(&indexer->wishes);
-    return indexer;
-}
+/* The settings for which a backup may be refused. */
+typedef struct {
+    int64_t max_files;
+    int64_t max_size;
+    nanos_t timeout;
+} limits_t;
 
-void indexer_destroy(indexer_t **indexer)
+/* What is cached of a backup that has been browsed. */
+typedef struct {
+    cached_index_t cached; /* its blocks are NULL until it is indexed */
+    uint64_t first_path;   /* the hash of the first directory that was listed */
+    nanos_t retry_at;
+    bool has_failed;
+    status_t refusal; /* STATUS_OK, unless it can't be indexed within `limits` */
+    const char *reason;
+    nanos_t refused_until;
+    limits_t limits;
+} backup_entry_t;
+
+typedef struct build {
+    query_t backup; /* the client's name is stored behind the struct */
+    bool suggested; /* so it goes ahead even if nobody waits for it */
+    waitlist_t waitlist;
+    TAILQ_ENTRY(build) in_line;
+} build_t;
+
+struct indexer {
+    context_t *context;
+    lru_t *lru;
+    fetcher_t *fetcher;
+    TAILQ_HEAD(, build) builds;
+    size_t build_count;
+    flow_t flow;
+
+    /* For the first build, which is the one under way. */
+    waiter_t *waiter;
+    backup_stats_t stats;
+    file_reader_t *reader;
+    files_outcome_t outcome;
+    file_index_t index;
+    alarm_t settled;
+    bool has_waited;
+};
+
+static limits_t limits_of(const indexer_t *indexer)
 {
-    if (!*indexer)
-        return;
-    TAILQ_FOREACH_SAFE(wish, &(*indexer)->wishes, in_line)
-        free(wish);
-    file_reader_destroy(&(*indexer)->reader);
-    free(*indexer);
-    *indexer = NULL;
+    const settings_t *settings = indexer->context->settings;
+    return (limits_t){settings->worker.max_index_files, settings->worker.memory / 4 * 3,
+                      settings->burp.browse_timeout};
 }
 
 static query_t backup_of(const query_t *query)
@@ -63,231 +77,334 @@ static query_t backup_of(const query_t *query)
     return (query_t){.kind = QUERY_BACKUP, .client = query->client, .backup = query->backup};
 }
 
-static void free_browsed(void *value)
+static void free_entry(void *value)
 {
-    browsed_t *browsed = value;
-    file_index_destroy(&browsed->index);
-    free(browsed);
+    backup_entry_t *entry = value;
+    blob_release(&entry->cached.index.blocks);
+    free(entry);
 }
 
-static browsed_t *get(indexer_t *indexer, const query_t *query)
+static backup_entry_t *get(indexer_t *indexer, const query_t *query)
 {
     query_t backup = backup_of(query);
-    return lru_get(indexer->memory, SHELF_BROWSED, &backup);
+    return lru_get(indexer->lru, LRU_BACKUP, &backup);
 }
 
-static void put(indexer_t *indexer, const query_t *query, browsed_t browsed)
+/* A refusal also ends when a reload changes any of the limits. */
+static bool is_refused(const indexer_t *indexer, const backup_entry_t *entry, nanos_t now)
+{
+    limits_t limits = limits_of(indexer);
+    return entry->refusal != STATUS_OK && now < entry->refused_until &&
+           memcmp(&entry->limits, &limits, sizeof limits) == 0;
+}
+
+static void put(indexer_t *indexer, const query_t *query, backup_entry_t entry)
 {
     query_t backup = backup_of(query);
-    browsed_t *copy = NEW(browsed_t);
-    *copy = browsed;
-    size_t size = sizeof *copy + (browsed.index ? file_index_size(browsed.index) : 0);
-    lru_put(indexer->memory, SHELF_BROWSED, &backup, copy, size, free_browsed, NEVER);
+    backup_entry_t *copy = NEW(backup_entry_t);
+    *copy = entry;
+    copy->limits = limits_of(indexer);
+    const blob_t *blocks = entry.cached.index.blocks;
+    size_t size = sizeof *copy + (blocks ? sizeof *blocks + blocks->size : 0);
+    lru_put(indexer->lru, LRU_BACKUP, &backup, copy, size, free_entry, NEVER);
+}
+
+const cached_index_t *indexer_get(indexer_t *indexer, const query_t *query)
+{
+    const backup_entry_t *entry = get(indexer, query);
+    return entry && entry->cached.index.blocks ? &entry->cached : NULL;
 }
 
 void indexer_forget(indexer_t *indexer, const query_t *query)
 {
     query_t backup = backup_of(query);
-    lru_forget(indexer->memory, SHELF_BROWSED, &backup);
+    lru_forget(indexer->lru, LRU_BACKUP, &backup);
 }
 
-const file_index_t *indexer_find(indexer_t *indexer, const query_t *query, int64_t *timestamp)
+static void drop_reader(indexer_t *indexer)
 {
-    const browsed_t *browsed = get(indexer, query);
-    *timestamp = browsed ? browsed->timestamp : 0;
-    return browsed ? browsed->index : NULL;
+    file_reader_destroy(&indexer->reader);
+    blob_release(&indexer->index.blocks);
+    lru_reserve(indexer->lru, 0);
 }
 
-void indexer_note(indexer_t *indexer, const query_t *query, int64_t timestamp, nanos_t now)
+static void ask_for_stats(indexer_t *indexer, nanos_t now);
+
+/* Ends the first build, and starts the next. */
+static void finish(indexer_t *indexer, status_t status, const char *text, nanos_t now)
 {
-    const browsed_t *browsed = get(indexer, query);
-    if (browsed && browsed->timestamp == timestamp)
-        indexer_want(indexer, query, false, now);
+    build_t *build = TAILQ_FIRST(&indexer->builds);
+    drop_reader(indexer);
+    TAILQ_REMOVE(&indexer->builds, build, in_line);
+    if (--indexer->build_count)
+        ask_for_stats(indexer, now);
+    waitlist_wake(&build->waitlist, status, text, now);
+    free(build);
+}
+
+static void refuse(indexer_t *indexer, status_t status, const char *reason, nanos_t until,
+                   nanos_t now)
+{
+    const query_t *backup = &TAILQ_FIRST(&indexer->builds)->backup;
+    log_info("backup %" PRIu32 " of %.*s %s, so burp lists each of its directories", backup->backup,
+             BYTES_ARGS(backup->client), reason);
+    put(indexer, backup,
+        (backup_entry_t){.cached.timestamp = indexer->stats.timestamp,
+                         .refusal = status,
+                         .reason = reason,
+                         .refused_until = until});
+    problem_t problem;
+    problem_set(&problem, "the backup %s", reason);
+    finish(indexer, status, problem.text, now);
+}
+
+/* For a failure that may pass. Browsing tries again only after a pause. */
+static void fail(indexer_t *indexer, status_t status, const char *text, nanos_t now)
+{
+    backup_entry_t *entry = get(indexer, &TAILQ_FIRST(&indexer->builds)->backup);
+    if (entry)
+        entry->retry_at = now + RETRY_PAUSE;
+    finish(indexer, status, text, now);
+}
+
+static void begin_files(void *arg)
+{
+    indexer_t *indexer = arg;
+    drop_reader(indexer);
+    limits_t limits = limits_of(indexer);
+    indexer->reader = file_reader_new((size_t)limits.max_files, (size_t)limits.max_size);
+    indexer->outcome = FILES_READ;
+}
+
+static void feed_files(void *arg, bytes_t part)
+{
+    indexer_t *indexer = arg;
+    file_reader_feed(indexer->reader, part);
+    lru_reserve(indexer->lru, file_reader_size(indexer->reader));
+}
+
+static bool finish_files(void *arg)
+{
+    indexer_t *indexer = arg;
+    indexer->outcome = file_reader_finish(indexer->reader, &indexer->index);
+    lru_reserve(indexer->lru, 0);
+    return indexer->outcome != FILES_INVALID;
+}
+
+/* A manifest that is cut short, as while it is being copied, can read without an error. */
+static bool check_count(const indexer_t *indexer, int64_t timestamp, problem_t *problem)
+{
+    size_t listed = file_reader_count(indexer->reader);
+    int64_t counted = MIN(indexer->stats.saved, indexer->stats.scanned);
+    return timestamp != indexer->stats.timestamp || listed >= (size_t)counted ||
+           FAIL(problem,
+                "burp lists %zu entries of the backup, but its stats count %" PRId64
+                ". Its manifest is damaged, or is being copied",
+                listed, counted);
+}
+
+static void store_index(indexer_t *indexer, int64_t timestamp, nanos_t asked_at, nanos_t now)
+{
+    put(indexer, &TAILQ_FIRST(&indexer->builds)->backup,
+        (backup_entry_t){.cached = {indexer->index, asked_at, timestamp}});
+    indexer->index.blocks = NULL;
+    indexer->context->metrics.indexes_built++;
+    finish(indexer, STATUS_OK, "", now);
+    fetcher_reconsider(indexer->fetcher, LANE_HEAVY, now); /* it may answer browses that wait */
+}
+
+/* A second build that loses its children is treated like one that takes too long. */
+static void on_files_failed(indexer_t *indexer, const fetch_result_t *result, nanos_t now)
+{
+    backup_entry_t *entry = get(indexer, &TAILQ_FIRST(&indexer->builds)->backup);
+    bool lost = result->status == STATUS_BURP_ERROR && indexer->outcome != FILES_INVALID;
+    if (result->status == STATUS_TIMEOUT || (lost && entry && entry->has_failed)) {
+        refuse(indexer, STATUS_TOO_LARGE, TOO_SLOW, now + SLOW_PAUSE * limits_of(indexer).timeout,
+               now);
+        return;
+    }
+    if (entry)
+        entry->has_failed |= lost;
+    fail(indexer, result->status, result->text, now);
+}
+
+static void on_files(void *arg, const fetch_result_t *result, nanos_t now)
+{
+    indexer_t *indexer = arg;
+    if (result->status != STATUS_OK) {
+        on_files_failed(indexer, result, now);
+        return;
+    }
+    offsets_t *offsets = file_reader_offsets(indexer->reader);
+    bool settled = offsets && offsets_is_settled(offsets, QUERY_FILES, time(NULL));
+    int64_t timestamp = offsets ? offsets->backups[0].timestamp : 0;
+    free(offsets);
+    problem_t problem;
+    if (!settled && !indexer->has_waited) {
+        indexer->has_waited = true;
+        drop_reader(indexer);
+        timers_set(indexer->context->timers, &indexer->settled, now + SETTLING_TIME);
+    } else if (!settled) {
+        fail(indexer, STATUS_UNSUPPORTED, "the backup has not finished", now);
+    } else if (indexer->outcome == FILES_TOO_MANY) {
+        refuse(indexer, STATUS_TOO_LARGE, TOO_LARGE, NEVER, now);
+    } else if (indexer->outcome == FILES_ODD) {
+        refuse(indexer, STATUS_UNSUPPORTED, TOO_ODD, NEVER, now);
+    } else if (!check_count(indexer, timestamp, &problem)) {
+        fail(indexer, STATUS_BURP_ERROR, problem.text, now);
+    } else {
+        store_index(indexer, timestamp, result->asked_at, now);
+    }
+}
+
+/* burp is spared a build that everyone has stopped waiting for. */
+static void reconsider(void *arg, nanos_t now)
+{
+    indexer_t *indexer = arg;
+    const build_t *build = TAILQ_FIRST(&indexer->builds);
+    if (!build->suggested && TAILQ_EMPTY(&build->waitlist)) {
+        fetch_cancel(&indexer->waiter);
+        finish(indexer, STATUS_CANCELLED, "", now);
+    }
+}
+
+/* Even the stats go in the heavy lane, so that the same child goes straight on to `p:*`. */
+static void ask(indexer_t *indexer, query_kind_t kind, const fetch_handlers_t *handlers,
+                nanos_t now)
+{
+    fetch_spec_t spec = {
+        .query = TAILQ_FIRST(&indexer->builds)->backup,
+        .not_before = now,
+        .flow = &indexer->flow,
+        .priority = PRIORITY_WORKER,
+        .lane = LANE_HEAVY,
+        .handlers = handlers,
+        .arg = indexer,
+    };
+    spec.query.kind = kind;
+    spec.query.log = bytes_of("backup_stats");
+    fetch(indexer->fetcher, &spec, &indexer->waiter, now);
+}
+
+static void ask_for_files(void *indexer, nanos_t now)
+{
+    static const sink_t sink = {begin_files, feed_files, finish_files};
+    static const fetch_handlers_t handlers = {on_files, reconsider, &sink};
+    ask(indexer, QUERY_FILES, &handlers, now);
+}
+
+static void on_stats(void *arg, const fetch_result_t *result, nanos_t now)
+{
+    indexer_t *indexer = arg;
+    if (result->status != STATUS_OK) {
+        fail(indexer, result->status, result->text, now);
+        return;
+    }
+    indexer->stats = backup_stats_read(blob_bytes(result->reply));
+    if (indexer->stats.scanned > limits_of(indexer).max_files)
+        refuse(indexer, STATUS_TOO_LARGE, TOO_LARGE, NEVER, now);
     else
-        put(indexer, query,
-            (browsed_t){.timestamp = timestamp, .first_path = table_hash(query->path)});
+        ask_for_files(indexer, now);
 }
 
-/* It may take three quarters of the budget. */
-static size_t largest_index(const indexer_t *indexer)
+static void ask_for_stats(indexer_t *indexer, nanos_t now)
 {
-    return (size_t)indexer->settings->worker.memory / 4 * 3;
+    static const fetch_handlers_t handlers = {on_stats, reconsider};
+    indexer->has_waited = false;
+    ask(indexer, QUERY_LOG, &handlers, now);
 }
 
-/* It changes when a reload changes any setting for which a backup may have been refused. */
-static int64_t limits(const indexer_t *indexer)
+/* The backup's build, which is added if there is none. NULL if too many are waiting. */
+static build_t *find_or_add(indexer_t *indexer, const query_t *query, nanos_t now)
 {
-    const settings_t *settings = indexer->settings;
-    return settings->worker.max_index_files + settings->worker.memory +
-           settings->burp.browse_timeout;
+    build_t *build;
+    TAILQ_FOREACH(build, &indexer->builds, in_line)
+        if (build->backup.backup == query->backup &&
+            bytes_equal(build->backup.client, query->client))
+            return build;
+    if (indexer->build_count == BUILDS_MAX)
+        return NULL;
+    build = must(calloc(1, sizeof *build + query->client.size));
+    build->backup = backup_of(query);
+    build->backup.client.data = memcpy(build + 1, query->client.data, query->client.size);
+    TAILQ_INIT(&build->waitlist);
+    TAILQ_INSERT_TAIL(&indexer->builds, build, in_line);
+    if (indexer->build_count++ == 0)
+        ask_for_stats(indexer, now);
+    return build;
 }
 
-status_t indexer_want(indexer_t *indexer, const query_t *query, bool insist, nanos_t now)
+static bool is_enabled(const indexer_t *indexer)
 {
-    wish_t *wish;
-    TAILQ_FOREACH(wish, &indexer->wishes, in_line)
-        if (wish->backup.backup == query->backup && bytes_equal(wish->backup.client, query->client))
-            return STATUS_OK;
+    return limits_of(indexer).max_files && limits_of(indexer).max_size;
+}
 
-    browsed_t *browsed = get(indexer, query);
-    if (browsed && browsed->index)
+void indexer_suggest(indexer_t *indexer, const query_t *query, nanos_t now)
+{
+    const backup_entry_t *entry = get(indexer, query);
+    if (!entry || entry->cached.index.blocks || is_refused(indexer, entry, now) ||
+        entry->first_path == table_hash(query->path) || now < entry->retry_at ||
+        !is_enabled(indexer))
+        return;
+    build_t *build = find_or_add(indexer, query, now);
+    if (build)
+        build->suggested = true;
+}
+
+void indexer_note_listing(indexer_t *indexer, const query_t *query, bytes_t reply, nanos_t now)
+{
+    offsets_t *offsets = offsets_of_listing(reply);
+    if (offsets && offsets_is_settled(offsets, QUERY_DIRECTORY, time(NULL))) {
+        int64_t timestamp = offsets->backups[0].timestamp;
+        const backup_entry_t *entry = get(indexer, query);
+        if (entry && entry->cached.timestamp == timestamp)
+            indexer_suggest(indexer, query, now);
+        else
+            put(indexer, query,
+                (backup_entry_t){.cached.timestamp = timestamp,
+                                 .first_path = table_hash(query->path)});
+    }
+    free(offsets);
+}
+
+status_t indexer_await(indexer_t *indexer, const query_t *query, int64_t timestamp,
+                       wakeup_t *wakeup, nanos_t now, problem_t *problem)
+{
+    const backup_entry_t *entry = get(indexer, query);
+    if (entry && entry->cached.timestamp == timestamp && is_refused(indexer, entry, now)) {
+        problem_set(problem, "the backup %s", entry->reason);
+        return entry->refusal;
+    }
+    if (!is_enabled(indexer)) {
+        problem_set(problem, "the backup cannot be indexed, as max_index_files or memory is 0");
         return STATUS_TOO_LARGE;
-    if (browsed && browsed->retry_at == NEVER && browsed->limits != limits(indexer))
-        browsed->retry_at = now;
-    bool due =
-        browsed && browsed->first_path != table_hash(query->path) && now >= browsed->retry_at;
-    bool pointless = !largest_index(indexer) || !indexer->settings->worker.max_index_files ||
-                     (browsed && browsed->retry_at == NEVER);
-    if (pointless || !(due || insist))
-        return STATUS_BAD_QUERY;
-    if (indexer->wish_count == WISHES_MAX)
+    }
+    build_t *build = find_or_add(indexer, query, now);
+    if (!build) {
+        problem_set(problem, "%d other backups wait to be indexed", BUILDS_MAX);
         return STATUS_BUSY;
-
-    wish = must(calloc(1, sizeof *wish + query->client.size));
-    wish->backup = backup_of(query);
-    wish->backup.client.data = memcpy(wish + 1, query->client.data, query->client.size);
-    TAILQ_INSERT_TAIL(&indexer->wishes, wish, in_line);
-    indexer->wish_count++;
+    }
+    waitlist_join(&build->waitlist, wakeup);
     return STATUS_OK;
 }
 
-attempt_t *indexer_start_attempt(indexer_t *indexer, query_t *query, nanos_t now)
+indexer_t *indexer_new(context_t *context, lru_t *lru, fetcher_t *fetcher)
 {
-    const wish_t *wish = TAILQ_FIRST(&indexer->wishes);
-    if (!wish || indexer->working)
-        return NULL;
-    indexer->working = true;
-    *query = wish->backup;
-    query->kind = wish->counted ? QUERY_FILES : QUERY_LOG;
-    query->log = bytes_of("backup_stats");
-    attempt_t *attempt = attempt_new(NULL, LANE_HEAVY, indexer->settings->burp.browse_timeout, now);
-    attempt->for_index = true;
-    if (wish->counted)
-        indexer->reader = file_reader_new((size_t)indexer->settings->worker.max_index_files,
-                                          largest_index(indexer));
-    return attempt;
+    indexer_t *indexer = NEW(indexer_t);
+    *indexer = (indexer_t){context, lru, fetcher, .settled = {ask_for_files, indexer}};
+    TAILQ_INIT(&indexer->builds);
+    return indexer;
 }
 
-void indexer_feed(indexer_t *indexer, attempt_t *attempt, bytes_t part)
+void indexer_destroy(indexer_t **indexer)
 {
-    if (indexer->reader) {
-        file_reader_feed(indexer->reader, part);
-        lru_set_aside(indexer->memory, file_reader_size(indexer->reader));
-    } else if (attempt->reply &&
-               (attempt->reply->size > STATS_MAX || !attempt_feed(attempt, part))) {
-        attempt_discard(attempt);
-    }
-}
-
-/* The stats are JSON text, cut into lines. 0 if they don't say. */
-static int64_t count_entries(const json_t *backup)
-{
-    blob_t *text = blob_of(bytes_of(""));
-    bool whole = true;
-    JSON_FOREACH(line, json_get(json_get(backup, "logs"), "backup_stats"))
-        whole = whole && blob_append(text, line->value);
-    json_t *stats = json_parse(blob_bytes(text));
-    int64_t count = 0;
-    JSON_FOREACH(counter, json_get(stats, "counters"))
-        if (strcmp(json_text(counter, "name"), "grand_total") == 0)
-            count = json_integer(counter, "scanned");
-    json_destroy(&stats);
-    blob_release(&text);
-    return count;
-}
-
-static status_t refuse(indexer_t *indexer, const wish_t *wish, int64_t timestamp,
-                       const char *reason, problem_t *problem)
-{
-    log_info("backup %" PRIu32 " of %.*s %s, so burp lists each of its directories",
-             wish->backup.backup, BYTES_ARGS(wish->backup.client), reason);
-    put(indexer, &wish->backup,
-        (browsed_t){.timestamp = timestamp, .retry_at = NEVER, .limits = limits(indexer)});
-    problem_set(problem, "the backup %s", reason);
-    return STATUS_BAD_QUERY;
-}
-
-#define TOO_LARGE "is too large to index within max_index_files and memory"
-
-static status_t end_count(indexer_t *indexer, wish_t *wish, attempt_t *attempt, problem_t *problem)
-{
-    status_t status = attempt->reply ? attempt_conclude(attempt, problem) : STATUS_OK;
-    if (status != STATUS_OK)
-        return status;
-    json_t *json = attempt->reply ? json_parse(blob_bytes(attempt->reply)) : NULL;
-    const json_t *backup = json_first(json_get(json_first(json_get(json, "clients")), "backups"));
-    if (count_entries(backup) > indexer->settings->worker.max_index_files)
-        status = refuse(indexer, wish, json_integer(backup, "timestamp"), TOO_LARGE, problem);
-    json_destroy(&json);
-    return status;
-}
-
-static status_t end_build(indexer_t *indexer, const wish_t *wish, attempt_t *attempt,
-                          time_t wall_clock, problem_t *problem)
-{
-    file_index_t *index;
-    files_outcome_t outcome = file_reader_finish(indexer->reader, &index);
-    offsets_t *offsets = file_reader_offsets(indexer->reader);
-    bool settled = offsets && offsets_is_settled(offsets, QUERY_FILES, wall_clock);
-    int64_t timestamp = offsets ? offsets->backups[0].timestamp : 0;
-    free(offsets);
-    if (outcome == FILES_READ && settled) {
-        indexer->built++;
-        /* A `c:X` from before the backup had finished would disown the index. */
-        lru_forget(indexer->memory, SHELF_REPLIES,
-                   &(query_t){.kind = QUERY_CLIENT, .client = wish->backup.client});
-        put(indexer, &wish->backup, (browsed_t){.timestamp = timestamp, .index = index});
-        return STATUS_OK;
-    }
-    file_index_destroy(&index);
-    attempt->invalid = outcome == FILES_INVALID;
-    if (attempt->invalid || !settled) {
-        problem_set(problem, attempt->invalid
-                                 ? "burp's list of the backup's files is not valid JSON"
-                                 : "the backup has not finished");
-        return attempt->invalid ? STATUS_BURP_ERROR : STATUS_BAD_QUERY;
-    }
-    return refuse(indexer, wish, timestamp,
-                  outcome == FILES_TOO_MANY ? TOO_LARGE : "has paths that an index cannot hold",
-                  problem);
-}
-
-index_outcome_t indexer_end_attempt(indexer_t *indexer, attempt_t *attempt, bool whole,
-                                    time_t wall_clock, nanos_t now)
-{
-    wish_t *wish = TAILQ_FIRST(&indexer->wishes);
-    index_outcome_t outcome = {.status = STATUS_BURP_ERROR,
-                               .problem = {"burp did not finish listing the backup's files"}};
-    lru_set_aside(indexer->memory, 0);
-    if (whole && wish->counted)
-        outcome.status = end_build(indexer, wish, attempt, wall_clock, &outcome.problem);
-    else if (whole)
-        outcome.status = end_count(indexer, wish, attempt, &outcome.problem);
-    file_reader_destroy(&indexer->reader);
-    indexer->working = false;
-
-    bool goes_on = whole ? outcome.status == STATUS_OK && !wish->counted
-                         : ++wish->attempts < ATTEMPTS_MAX && now < attempt->overdue_at;
-    wish->counted |= whole;
-    if (goes_on)
-        return outcome;
-    browsed_t *browsed = get(indexer, &wish->backup);
-    problem_t ignored;
-    if (browsed && !whole && (browsed->has_failed || now >= attempt->overdue_at)) {
-        refuse(indexer, wish, browsed->timestamp, "cannot be listed whole within browse_timeout",
-               &ignored);
-    } else if (browsed && outcome.status != STATUS_OK) {
-        browsed->has_failed |= !whole;
-        browsed->retry_at = MAX(browsed->retry_at, now + RETRY_PAUSE);
-    }
-    outcome.backup = backup_hash(&wish->backup);
-    TAILQ_REMOVE(&indexer->wishes, wish, in_line);
-    indexer->wish_count--;
-    free(wish);
-    return outcome;
-}
-
-uint64_t indexer_built(const indexer_t *indexer)
-{
-    return indexer->built;
+    if (!*indexer)
+        return;
+    fetch_cancel(&(*indexer)->waiter);
+    timers_cancel((*indexer)->context->timers, &(*indexer)->settled);
+    drop_reader(*indexer);
+    TAILQ_FOREACH_SAFE(build, &(*indexer)->builds, in_line)
+        free(build);
+    free(*indexer);
+    *indexer = NULL;
 }

@@ -21,7 +21,7 @@ typedef struct entry {
 struct lru {
     const int64_t *budget;
     size_t size;
-    size_t set_aside;
+    size_t reserved;
     zhashx_t *by_key;
     TAILQ_HEAD(, entry) by_use; /* oldest first */
     TAILQ_HEAD(, entry) by_expiry;
@@ -29,124 +29,119 @@ struct lru {
 
 lru_t *lru_new(const int64_t *budget)
 {
-    lru_t *memory = NEW(lru_t);
-    memory->budget = budget;
-    memory->by_key = table_by_bytes();
-    TAILQ_INIT(&memory->by_use);
-    TAILQ_INIT(&memory->by_expiry);
-    return memory;
+    lru_t *lru = NEW(lru_t);
+    lru->budget = budget;
+    lru->by_key = table_by_bytes();
+    TAILQ_INIT(&lru->by_use);
+    TAILQ_INIT(&lru->by_expiry);
+    return lru;
 }
 
-uint64_t backup_hash(const query_t *query)
+static bytes_t key_of(lru_kind_t kind, const query_t *query, char buffer[static KEY_SIZE])
 {
-    return (table_hash(query->client) + query->backup) | 1ULL << 63;
-}
-
-static bytes_t key_of(shelf_t shelf, const query_t *query, char buffer[static KEY_SIZE])
-{
-    buffer[0] = (char)shelf;
+    buffer[0] = (char)kind;
     return (bytes_t){buffer, 1 + query_format(query, buffer + 1).size};
 }
 
-static entry_t *find(lru_t *memory, shelf_t shelf, const query_t *query)
+static entry_t *find(lru_t *lru, lru_kind_t kind, const query_t *query)
 {
     char buffer[KEY_SIZE];
-    bytes_t key = key_of(shelf, query, buffer);
-    return zhashx_lookup(memory->by_key, &key);
+    bytes_t key = key_of(kind, query, buffer);
+    return zhashx_lookup(lru->by_key, &key);
 }
 
-static size_t room(const lru_t *memory)
+static size_t room(const lru_t *lru)
 {
-    return (size_t)*memory->budget - MIN((size_t)*memory->budget, memory->set_aside);
+    return (size_t)*lru->budget - MIN((size_t)*lru->budget, lru->reserved);
 }
 
-static void drop(lru_t *memory, entry_t *entry)
+static void drop(lru_t *lru, entry_t *entry)
 {
-    zhashx_delete(memory->by_key, &entry->key);
-    TAILQ_REMOVE(&memory->by_use, entry, by_use);
+    zhashx_delete(lru->by_key, &entry->key);
+    TAILQ_REMOVE(&lru->by_use, entry, by_use);
     if (entry->expires_at != NEVER)
-        TAILQ_REMOVE(&memory->by_expiry, entry, by_expiry);
-    memory->size -= entry->size;
+        TAILQ_REMOVE(&lru->by_expiry, entry, by_expiry);
+    lru->size -= entry->size;
     entry->free_value(entry->value);
     free(entry);
 }
 
-static void shrink_to(lru_t *memory, size_t size)
+static void shrink_to(lru_t *lru, size_t size)
 {
-    TAILQ_FOREACH_SAFE(entry, &memory->by_use, by_use) {
-        if (memory->size <= size)
+    TAILQ_FOREACH_SAFE(entry, &lru->by_use, by_use) {
+        if (lru->size <= size)
             break;
-        drop(memory, entry);
+        drop(lru, entry);
     }
 }
 
-void lru_destroy(lru_t **memory)
+void lru_destroy(lru_t **lru)
 {
-    if (!*memory)
+    if (!*lru)
         return;
-    shrink_to(*memory, 0);
-    zhashx_destroy(&(*memory)->by_key);
-    free(*memory);
-    *memory = NULL;
+    shrink_to(*lru, 0);
+    zhashx_destroy(&(*lru)->by_key);
+    free(*lru);
+    *lru = NULL;
 }
 
-void lru_put(lru_t *memory, shelf_t shelf, const query_t *query, void *value, size_t size,
+void lru_put(lru_t *lru, lru_kind_t kind, const query_t *query, void *value, size_t size,
              lru_free_fn *free_value, nanos_t expires_at)
 {
-    lru_forget(memory, shelf, query);
+    lru_forget(lru, kind, query);
     char buffer[KEY_SIZE];
-    bytes_t key = key_of(shelf, query, buffer);
+    bytes_t key = key_of(kind, query, buffer);
     size += sizeof(entry_t) + key.size + OVERHEAD;
-    if (size > room(memory)) {
+    if (size > room(lru)) {
         free_value(value);
         return;
     }
-    shrink_to(memory, room(memory) - size);
+    shrink_to(lru, room(lru) - size);
 
     entry_t *entry = must(malloc(sizeof *entry + key.size));
     *entry = (entry_t){
         {memcpy(entry + 1, key.data, key.size), key.size}, value, free_value, size, expires_at};
-    zhashx_insert(memory->by_key, &entry->key, entry);
-    TAILQ_INSERT_TAIL(&memory->by_use, entry, by_use);
+    zhashx_insert(lru->by_key, &entry->key, entry);
+    TAILQ_INSERT_TAIL(&lru->by_use, entry, by_use);
     if (expires_at != NEVER)
-        TAILQ_INSERT_TAIL(&memory->by_expiry, entry, by_expiry);
-    memory->size += size;
+        TAILQ_INSERT_TAIL(&lru->by_expiry, entry, by_expiry);
+    lru->size += size;
 }
 
-void *lru_get(lru_t *memory, shelf_t shelf, const query_t *query)
+void *lru_get(lru_t *lru, lru_kind_t kind, const query_t *query)
 {
-    entry_t *entry = find(memory, shelf, query);
+    entry_t *entry = find(lru, kind, query);
     if (!entry)
         return NULL;
-    TAILQ_REMOVE(&memory->by_use, entry, by_use);
-    TAILQ_INSERT_TAIL(&memory->by_use, entry, by_use);
+    TAILQ_REMOVE(&lru->by_use, entry, by_use);
+    TAILQ_INSERT_TAIL(&lru->by_use, entry, by_use);
     return entry->value;
 }
 
-void lru_forget(lru_t *memory, shelf_t shelf, const query_t *query)
+void lru_forget(lru_t *lru, lru_kind_t kind, const query_t *query)
 {
-    entry_t *entry = find(memory, shelf, query);
+    entry_t *entry = find(lru, kind, query);
     if (entry)
-        drop(memory, entry);
+        drop(lru, entry);
 }
 
-void lru_tidy(lru_t *memory, nanos_t now)
+void lru_evict(lru_t *lru, nanos_t now)
 {
-    TAILQ_FOREACH_SAFE(entry, &memory->by_expiry, by_expiry) {
+    TAILQ_FOREACH_SAFE(entry, &lru->by_expiry, by_expiry) {
         if (now < entry->expires_at)
             break;
-        drop(memory, entry);
+        drop(lru, entry);
     }
-    shrink_to(memory, room(memory));
+    shrink_to(lru, room(lru));
 }
 
-void lru_set_aside(lru_t *memory, size_t size)
+void lru_reserve(lru_t *lru, size_t size)
 {
-    memory->set_aside = size;
-    shrink_to(memory, room(memory));
+    lru->reserved = size;
+    shrink_to(lru, room(lru));
 }
 
-size_t lru_size(const lru_t *memory)
+size_t lru_size(const lru_t *lru)
 {
-    return memory->size + memory->set_aside;
+    return lru->size + lru->reserved;
 }

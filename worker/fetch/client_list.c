@@ -6,56 +6,95 @@
 #include "base/runtime/json.h"
 #include "proto/flags.h"
 
-/* The server's broadcast, every 5 s, is input too. It can spoil one second, but not two. */
+/* burp rescans its clients after 1 s without input. Its broadcast, every 5 s, resets that timer, so
+ * a child must stay idle for a little over 2 s. */
 #define REST MILLISECONDS(2200)
 #define AGEING SECONDS(8)
 #define STALE MILLISECONDS(12500) /* with the default max_age, within the 15 s promised */
 #define POLL_PERIOD SECONDS(4)
 #define SWEEP_PERIOD SECONDS(8)
 
+/* One child's view of the clients. */
+typedef struct {
+    nanos_t scanned_at; /* it has read the set of clients at this time or later */
+    bool resting;
+} view_t;
+
 struct client_list {
-    seats_t *seats;
-    seat_t *primary;
-    uint64_t primary_serial;
+    pool_t *pool;
+    fetcher_t *fetcher;
+    view_t views[POOL_MAX]; /* by slot */
+    uint64_t primary;       /* a child's serial, or 0 */
 
     blob_t *text; /* the last list accepted */
-    json_t *list;
+    json_t *json;
     uint64_t source;     /* the child that gave it */
     nanos_t set_seen_at; /* when its set of clients was first seen */
     bool running;        /* it shows a backup running */
     nanos_t running_seen_at;
     nanos_t accepted_at;
-    nanos_t listed_at;
+    nanos_t polled_at;
     nanos_t wanted_at;
-
-    uint64_t doubted;  /* a child whose set of clients may be older than the list's */
-    uint64_t checked;  /* a child whose differing rows have been given to it to reread */
-    size_t unchecked;  /* those still to do, at the head of `rereads` */
-    zlistx_t *rereads; /* the names of clients to reread */
-    char *reread;
     nanos_t swept_at;
+
+    uint64_t doubted; /* a child whose set of clients may be older than the list's */
+    uint64_t checked; /* a child that has been told which of its rows to reread */
+    zlistx_t *urgent; /* the names of clients to reread before `c:` may be answered again */
+    zlistx_t *sweep;  /* those to reread in passing */
+    flow_t flow;
+    waiter_t *waiter;
+    enum { UPKEEP_POLL, UPKEEP_URGENT, UPKEEP_SWEEP } upkeep; /* what the waiter is for */
 };
 
-client_list_t *client_list_new(seats_t *seats)
+static zlistx_t *names_new(void)
 {
-    client_list_t *client_list = NEW(client_list_t);
-    client_list->seats = seats;
-    client_list->running_seen_at = client_list->wanted_at = client_list->listed_at = LONG_AGO;
-    client_list->rereads = must(zlistx_new());
-    zlistx_set_destructor(client_list->rereads, (zlistx_destructor_fn *)zstr_free);
-    return client_list;
+    zlistx_t *names = must(zlistx_new());
+    zlistx_set_destructor(names, (zlistx_destructor_fn *)zstr_free);
+    return names;
 }
 
-void client_list_destroy(client_list_t **client_list)
+client_list_t *client_list_new(pool_t *pool, fetcher_t *fetcher)
 {
-    if (!*client_list)
+    client_list_t *list = NEW(client_list_t);
+    list->pool = pool;
+    list->fetcher = fetcher;
+    list->running_seen_at = list->wanted_at = list->polled_at = LONG_AGO;
+    list->urgent = names_new();
+    list->sweep = names_new();
+    return list;
+}
+
+void client_list_destroy(client_list_t **list)
+{
+    if (!*list)
         return;
-    json_destroy(&(*client_list)->list);
-    blob_release(&(*client_list)->text);
-    zlistx_destroy(&(*client_list)->rereads);
-    free((*client_list)->reread);
-    free(*client_list);
-    *client_list = NULL;
+    fetch_cancel(&(*list)->waiter);
+    json_destroy(&(*list)->json);
+    blob_release(&(*list)->text);
+    zlistx_destroy(&(*list)->urgent);
+    zlistx_destroy(&(*list)->sweep);
+    free(*list);
+    *list = NULL;
+}
+
+#define VIEW(list, child) (&(list)->views[child_id(child).slot])
+
+void client_list_add_child(client_list_t *list, const child_t *child)
+{
+    *VIEW(list, child) = (view_t){.scanned_at = child_started_at(child)};
+}
+
+bool client_list_is_resting(const client_list_t *list, const child_t *child)
+{
+    return VIEW(list, child)->resting;
+}
+
+child_t *client_list_primary(const client_list_t *list)
+{
+    CHILDREN_FOREACH(child, list->pool)
+        if (child_id(child).serial == list->primary)
+            return child;
+    return NULL;
 }
 
 static bytes_t name_of(const json_t *row)
@@ -63,25 +102,21 @@ static bytes_t name_of(const json_t *row)
     return bytes_of(json_text(row, "name"));
 }
 
-static const json_t *find_row(const json_t *list, bytes_t name)
+static const json_t *find_row(const json_t *json, bytes_t name)
 {
-    JSON_FOREACH(row, json_get(list, "clients"))
+    JSON_FOREACH(row, json_get(json, "clients"))
         if (bytes_equal(name_of(row), name))
             return row;
     return NULL;
 }
 
-static bool add_reread(client_list_t *client_list, const json_t *row, bool first)
+static void add_name(zlistx_t *names, const json_t *row)
 {
-    bytes_t name = name_of(row);
-    bool askable =
-        name.size && name.size <= NAME_MAX && !bytes_hold(name, ':') && !bytes_hold(name, '\n');
-    if (askable)
-        (first ? zlistx_add_start : zlistx_add_end)(client_list->rereads, must_copy(name));
-    return askable;
+    if (query_check_client(name_of(row), &(problem_t){0}))
+        zlistx_add_end(names, must_copy(name_of(row)));
 }
 
-static bool is_unfinished(const json_t *row)
+static bool has_unfinished_backup(const json_t *row)
 {
     JSON_FOREACH(backup, json_get(row, "backups"))
         if (!backup_is_finished(backup))
@@ -89,126 +124,150 @@ static bool is_unfinished(const json_t *row)
     return false;
 }
 
-/* Even a rested child can miss the end of a backup, as it compares times in whole seconds. */
-static void sweep(client_list_t *client_list, nanos_t now)
+/* Even a rested child can miss the end of a backup, because burp compares times in whole seconds.
+ */
+static void start_sweep(client_list_t *list, nanos_t now)
 {
-    bool all = client_list->running_seen_at >= client_list->swept_at;
-    client_list->swept_at = now;
-    JSON_FOREACH(row, json_get(client_list->list, "clients"))
-        if (all || is_unfinished(row))
-            add_reread(client_list, row, false);
+    bool all = list->running_seen_at >= list->swept_at;
+    list->swept_at = now;
+    JSON_FOREACH(row, json_get(list->json, "clients"))
+        if (all || has_unfinished_backup(row))
+            add_name(list->sweep, row);
 }
 
-/* How old the primary's view is, not counting time in which resting would not have helped. */
-static nanos_t view_age(const client_list_t *client_list, nanos_t now)
+/* How old a child's view is, not counting time in which resting would not have helped. */
+static nanos_t view_age(const client_list_t *list, const child_t *child, nanos_t now)
 {
-    return client_list->running
-               ? 0
-               : now - MAX(client_list->primary->scanned_at, client_list->running_seen_at);
+    return list->running ? 0 : now - MAX(VIEW(list, child)->scanned_at, list->running_seen_at);
 }
 
-static bool is_behind(const client_list_t *client_list, const seat_t *seat)
+static bool is_behind(const client_list_t *list, const child_t *child)
 {
-    return seat->serial == client_list->doubted && seat->scanned_at < client_list->set_seen_at;
+    return child_id(child).serial == list->doubted &&
+           VIEW(list, child)->scanned_at < list->set_seen_at;
 }
 
-static bool is_tied_up(const seat_t *seat, nanos_t now)
+static bool is_tied_up(const child_t *child, nanos_t now)
 {
-    return seat_browses(seat) || (seat->attempt && now >= seat->attempt->overdue_at);
+    return child_is_heavy(child) || child_is_overdue(child, now);
 }
 
-static void elect(client_list_t *client_list, nanos_t now)
+static void choose_primary(client_list_t *list, nanos_t now)
 {
-    seat_t *primary = client_list->primary;
-    if (primary && (primary->serial != client_list->primary_serial || !seat_serves(primary, now)))
-        primary = client_list->primary = NULL;
-    if (primary && is_tied_up(primary, now)) /* it stays only if no other is better */
-        primary = NULL;
-    if (primary && primary->attempt && primary->attempt->lane == LANE_LISTING)
-        return; /* or a slow list would be thrown away each time */
-    if (primary && view_age(client_list, now) < AGEING && !is_behind(client_list, primary))
+    child_t *best = client_list_primary(list);
+    if (!best || !child_is_serving(best, now)) {
+        best = NULL;
+        list->primary = 0;
+    } else if (is_tied_up(best, now)) {
+        best = NULL; /* it stays the primary only if no other child can be */
+    } else if (child_is_listing_clients(best) || /* or a slow list would always be thrown away */
+               (view_age(list, best, now) < AGEING && !is_behind(list, best))) {
         return;
-    SEATS_FOREACH(seat, client_list->seats)
-        if (seat_serves(seat, now) && !is_tied_up(seat, now) &&
-            (!primary || seat->scanned_at > primary->scanned_at))
-            primary = seat;
-    if (primary) {
-        client_list->primary = primary;
-        client_list->primary_serial = primary->serial;
     }
+    CHILDREN_FOREACH(child, list->pool)
+        if (child_is_serving(child, now) && !is_tied_up(child, now) &&
+            (!best || VIEW(list, child)->scanned_at > VIEW(list, best)->scanned_at))
+            best = child;
+    if (best)
+        list->primary = child_id(best).serial;
 }
 
-static void arrange_rest(client_list_t *client_list, nanos_t now)
+/* Rests a successor to the primary, or else the primary itself. */
+static void arrange_rest(client_list_t *list, const child_t *primary, nanos_t now)
 {
-    seat_t *successor = NULL;
-    SEATS_FOREACH(seat, client_list->seats) {
-        if (seat == client_list->primary || !seat_serves(seat, now))
+    const child_t *successor = NULL;
+    CHILDREN_FOREACH(child, list->pool) {
+        if (child == primary || !child_is_serving(child, now))
             continue;
-        if (seat->resting && !seat_browses(seat))
+        if (VIEW(list, child)->resting && !child_is_heavy(child))
             return;
-        if (!successor || (seat_browses(successor) && !successor->resting) || !seat_browses(seat))
-            successor = seat;
+        if (!successor || !child_is_heavy(child) ||
+            (child_is_heavy(successor) && !VIEW(list, successor)->resting))
+            successor = child;
     }
     if (successor)
-        successor->resting = true;
-    bool wanted_stale = view_age(client_list, now) >= STALE &&
-                        view_age(client_list, client_list->wanted_at) >= STALE;
-    if (wanted_stale && (!successor || seat_browses(successor)))
-        client_list->primary->resting = true;
+        VIEW(list, successor)->resting = true;
+    bool wanted_while_stale = view_age(list, primary, list->wanted_at) >= STALE;
+    if (wanted_while_stale && (!successor || child_is_heavy(successor)))
+        VIEW(list, primary)->resting = true;
 }
 
-void client_list_tick(client_list_t *client_list, nanos_t now)
+bool client_list_is_current(const client_list_t *list, nanos_t now)
 {
-    SEATS_FOREACH(seat, client_list->seats) {
-        if (seat->state != SEAT_READY || seat->attempt || now < seat->idle_since + REST)
+    const child_t *primary = client_list_primary(list);
+    bool rereading = zlistx_size(list->urgent) || (list->waiter && list->upkeep == UPKEEP_URGENT);
+    return primary && !rereading && !is_behind(list, primary) &&
+           view_age(list, primary, now) < STALE;
+}
+
+/* Asking was the point: the child has now read that client's backups again. */
+static void on_upkeep(void *arg, const fetch_result_t *result, nanos_t now)
+{
+}
+
+static void reconsider_upkeep(void *arg, nanos_t now)
+{
+    client_list_t *list = arg;
+    if (list->upkeep == UPKEEP_POLL && !client_list_is_current(list, now))
+        fetch_cancel(&list->waiter);
+}
+
+static void start_upkeep(client_list_t *list, nanos_t now)
+{
+    static const fetch_handlers_t handlers = {on_upkeep, reconsider_upkeep};
+    char *name = NULL;
+    if (now >= list->polled_at + POLL_PERIOD && client_list_is_current(list, now)) {
+        list->polled_at = now;
+        list->upkeep = UPKEEP_POLL;
+    } else if ((name = zlistx_detach(list->urgent, NULL))) {
+        list->upkeep = UPKEEP_URGENT;
+    } else if ((name = zlistx_detach(list->sweep, NULL))) {
+        list->upkeep = UPKEEP_SWEEP;
+    } else {
+        return;
+    }
+    fetch_spec_t spec = {
+        .query = {name ? QUERY_CLIENT : QUERY_CLIENTS, bytes_of(name)},
+        .not_before = now,
+        .flow = &list->flow,
+        .priority = PRIORITY_WORKER,
+        .lane = LANE_UPKEEP,
+        .handlers = &handlers,
+        .arg = list,
+    };
+    fetch(list->fetcher, &spec, &list->waiter, now);
+    free(name);
+}
+
+void client_list_update(client_list_t *list, nanos_t now)
+{
+    CHILDREN_FOREACH(child, list->pool) {
+        if (child_state(child) != CHILD_IDLE || now < child_since(child) + REST)
             continue;
-        seat->resting = false;
-        if (!client_list->running && client_list->running_seen_at < now - REST)
-            seat->scanned_at = now - REST;
+        VIEW(list, child)->resting = false;
+        if (!list->running && list->running_seen_at < now - REST)
+            VIEW(list, child)->scanned_at = now - REST;
     }
-    elect(client_list, now);
-    if (client_list->primary && view_age(client_list, now) >= AGEING)
-        arrange_rest(client_list, now);
-    if (now >= client_list->swept_at + SWEEP_PERIOD && zlistx_size(client_list->rereads) == 0)
-        sweep(client_list, now);
+    choose_primary(list, now);
+    const child_t *primary = client_list_primary(list);
+    if (primary && view_age(list, primary, now) >= AGEING)
+        arrange_rest(list, primary, now);
+    if (now >= list->swept_at + SWEEP_PERIOD && zlistx_size(list->sweep) == 0)
+        start_sweep(list, now);
+    if (primary && !list->waiter)
+        start_upkeep(list, now);
 }
 
-seat_t *client_list_primary(const client_list_t *client_list)
+void client_list_want(client_list_t *list, nanos_t now)
 {
-    return client_list->primary;
+    list->wanted_at = now;
 }
 
-bool client_list_may_list(const client_list_t *client_list, nanos_t now)
+static void catch_up(client_list_t *list, child_t *child, nanos_t now)
 {
-    return client_list->primary && !client_list->unchecked &&
-           !is_behind(client_list, client_list->primary) && view_age(client_list, now) < STALE;
-}
-
-void client_list_want(client_list_t *client_list, nanos_t now)
-{
-    client_list->wanted_at = now;
-}
-
-bool client_list_next_reread(client_list_t *client_list, query_t *query, nanos_t now)
-{
-    if (now >= client_list->listed_at + POLL_PERIOD && client_list_may_list(client_list, now)) {
-        client_list->listed_at = now;
-        *query = (query_t){.kind = QUERY_CLIENTS};
-        return true;
-    }
-    free(client_list->reread);
-    zlistx_first(client_list->rereads);
-    client_list->reread = zlistx_detach_cur(client_list->rereads);
-    client_list->unchecked -= client_list->unchecked > 0;
-    *query = (query_t){.kind = QUERY_CLIENT, .client = bytes_of(client_list->reread)};
-    return client_list->reread != NULL;
-}
-
-static void catch_up(const client_list_t *client_list, seat_t *seat, nanos_t now)
-{
-    seat->resting = true;
-    if (client_list->running) /* only a new child is sure to be current */
-        seat->expires_at = MIN(seat->expires_at, now);
+    VIEW(list, child)->resting = true;
+    if (list->running) /* only a new child is sure to be current */
+        child_expire(child, now);
 }
 
 static bool have_same_clients(const json_t *a, const json_t *b)
@@ -228,91 +287,92 @@ static bytes_t backups_of(const json_t *row)
     return backups ? backups->span : (bytes_t){0};
 }
 
-/* Whether a list from a new primary is no older than the last. If it may be, sees to that. */
-static bool follows_on(client_list_t *client_list, seat_t *seat, const json_t *list,
-                       bool same_clients, nanos_t now)
+/* Whether a new primary's list is at least as recent as the last one. If it may not be, arranges
+ * for the child to catch up. */
+static bool check_successor(client_list_t *list, child_t *child, const json_t *json,
+                            bool same_clients, nanos_t now)
 {
-    if (!same_clients && seat->scanned_at < client_list->set_seen_at) {
-        client_list->doubted = seat->serial;
-        catch_up(client_list, seat, now);
+    uint64_t serial = child_id(child).serial;
+    if (!same_clients && VIEW(list, child)->scanned_at < list->set_seen_at) {
+        list->doubted = serial;
+        catch_up(list, child, now);
         return false;
     }
-    if (client_list->checked == seat->serial)
+    if (list->checked == serial)
         return true;
-    client_list->checked = seat->serial;
-    const json_t *next = json_first(json_get(client_list->list, "clients"));
-    JSON_FOREACH(row, json_get(list, "clients")) {
+    list->checked = serial;
+    const json_t *next = json_first(json_get(list->json, "clients"));
+    JSON_FOREACH(row, json_get(json, "clients")) {
         const json_t *old = next && bytes_equal(name_of(next), name_of(row))
                                 ? next
-                                : find_row(client_list->list, name_of(row));
+                                : find_row(list->json, name_of(row));
         if (old && !bytes_equal(backups_of(old), backups_of(row)))
-            client_list->unchecked += add_reread(client_list, row, true);
+            add_name(list->urgent, row);
         next = old ? old->next : next;
     }
-    return client_list->unchecked == 0;
+    return zlistx_size(list->urgent) == 0;
 }
 
-static bool adopt(client_list_t *client_list, seat_t *seat, blob_t *reply, nanos_t now)
+static bool adopt(client_list_t *list, child_t *child, blob_t *reply, nanos_t now)
 {
-    json_t *list = json_parse(blob_bytes(reply));
-    bool same_clients = client_list->list && have_same_clients(list, client_list->list);
-    if (client_list->list && seat->serial != client_list->source &&
-        !follows_on(client_list, seat, list, same_clients, now)) {
-        json_destroy(&list);
-        client_list->listed_at = LONG_AGO;
+    json_t *json = json_parse(blob_bytes(reply));
+    bool same_clients = list->json && have_same_clients(json, list->json);
+    if (list->json && child_id(child).serial != list->source &&
+        !check_successor(list, child, json, same_clients, now)) {
+        json_destroy(&json);
+        list->polled_at = LONG_AGO;
         return false;
     }
     if (!same_clients)
-        client_list->set_seen_at = now;
-    json_destroy(&client_list->list);
-    blob_release(&client_list->text);
-    client_list->list = list;
-    client_list->text = blob_share(reply);
-    client_list->running = false;
-    JSON_FOREACH(row, json_get(list, "clients"))
-        client_list->running |= strcmp(json_text(row, "run_status"), "running") == 0;
+        list->set_seen_at = now;
+    json_destroy(&list->json);
+    blob_release(&list->text);
+    list->json = json;
+    list->text = blob_share(reply);
+    list->running = false;
+    JSON_FOREACH(row, json_get(json, "clients"))
+        list->running |= strcmp(json_text(row, "run_status"), "running") == 0;
     return true;
 }
 
-/* Backups have begun since the last list, and may have spoilt the rests that were counted on.
- * Returns whether this list is recent enough to be shown before its rows have been reread. */
-static bool notice_backups(client_list_t *client_list, nanos_t now)
+/* Backups have begun since the last list, so the rests in between may have had no effect. Returns
+ * whether the new list is recent enough to be shown before its rows have been reread. */
+static bool notice_backups(client_list_t *list, nanos_t now)
 {
-    if (now < client_list->accepted_at + 2 * POLL_PERIOD) {
-        client_list->swept_at = LONG_AGO;
+    if (now < list->accepted_at + 2 * POLL_PERIOD) {
+        list->swept_at = LONG_AGO;
         return true;
     }
-    JSON_FOREACH(row, json_get(client_list->list, "clients"))
-        client_list->unchecked += add_reread(client_list, row, true);
-    client_list->swept_at = now;
-    return client_list->unchecked == 0;
+    JSON_FOREACH(row, json_get(list->json, "clients"))
+        add_name(list->urgent, row);
+    list->swept_at = now;
+    return zlistx_size(list->urgent) == 0;
 }
 
-bool client_list_accept(client_list_t *client_list, seat_t *seat, blob_t *reply, nanos_t now)
+bool client_list_accept(client_list_t *list, child_t *child, blob_t *reply, nanos_t now)
 {
-    if (seat != client_list->primary)
+    if (child_id(child).serial != list->primary)
         return false;
-    bool was_quiet = client_list->list && !client_list->running;
-    bool unchanged =
-        client_list->text && bytes_equal(blob_bytes(client_list->text), blob_bytes(reply));
-    if (!unchanged && !adopt(client_list, seat, reply, now))
+    bool was_quiet = list->json && !list->running;
+    bool unchanged = list->text && bytes_equal(blob_bytes(list->text), blob_bytes(reply));
+    if (!unchanged && !adopt(list, child, reply, now))
         return false;
-    bool current = !(was_quiet && client_list->running) || notice_backups(client_list, now);
-    client_list->source = seat->serial;
-    client_list->checked = 0;
-    client_list->accepted_at = client_list->listed_at = now;
-    if (client_list->running)
-        client_list->running_seen_at = now;
+    bool current = !(was_quiet && list->running) || notice_backups(list, now);
+    list->source = list->primary;
+    list->checked = 0;
+    list->accepted_at = list->polled_at = now;
+    if (list->running)
+        list->running_seen_at = now;
     return current;
 }
 
-bool client_list_confirm_absence(client_list_t *client_list, seat_t *seat, bytes_t client,
+bool client_list_confirm_absence(client_list_t *list, child_t *child, bytes_t burp_client,
                                  nanos_t now)
 {
-    client_list_want(client_list, now);
-    if (seat->serial == client_list->source || seat->scanned_at >= client_list->set_seen_at ||
-        !find_row(client_list->list, client))
+    client_list_want(list, now);
+    if (child_id(child).serial == list->source ||
+        VIEW(list, child)->scanned_at >= list->set_seen_at || !find_row(list->json, burp_client))
         return true;
-    catch_up(client_list, seat, now);
+    catch_up(list, child, now);
     return false;
 }

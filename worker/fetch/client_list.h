@@ -1,48 +1,48 @@
-/* Keeps the list of clients, `c:`, current and never going backwards.
+/* Keeps the list of burp clients, `c:`, current, and keeps it from going backwards.
  *
- * Each child has its own view, which burp renews only after a second with no input. Under load
- * that second never comes, so:
+ * Each child has its own view of the clients. burp rescans them only after a second without input,
+ * and under load that second never comes. So:
  *
- *  - One child, the primary, answers every `c:`. One view only moves forwards.
- *  - When its view grows old, another child is rested and takes over. Where there is none, the
- *    primary itself rests, but only once somebody wants the list.
- *  - A new primary's first list is compared with the last. A row that differs is reread with `c:X`,
- *    and a child that may have missed a new or removed client rests first.
- *  - Running backups feed every child with counters, and resting is useless. The primary then
- *    rereads every row with `c:X` instead, starting as soon as it sees one.
+ *  - One child, the primary, answers every `c:`. A single view only moves forwards.
+ *  - When the primary's view grows old, another child rests (gets no queries) until it has
+ *    rescanned, and then takes over. An only child rests itself, but only once somebody wants `c:`.
+ *  - A new primary's first list is compared with the last one. Each row that differs is reread with
+ *    `c:X`. A child that may have missed a new or removed client rests before it answers.
+ *  - While a backup runs, its counters are input to every child, so resting is useless. The primary
+ *    then rereads every row with `c:X`.
  *
- * The primary never browses, so it is also the child that is kept free for small queries.
- * The client_list reads no clock and touches no socket. */
+ * The primary never browses, so it is also the child that stays free for small queries. */
 #pragma once
 
-#include "proto/query.h"
-#include "worker/seat.h"
+#include "worker/burp/pool.h"
+#include "worker/fetch/fetch.h"
 
 typedef struct client_list client_list_t;
 
-client_list_t *client_list_new(seats_t *seats);
-void client_list_destroy(client_list_t **client_list);
+client_list_t *client_list_new(pool_t *pool, fetcher_t *fetcher);
+void client_list_destroy(client_list_t **list);
 
-/* Chooses the primary, and who rests. Call it before handing out attempts. */
-void client_list_tick(client_list_t *client_list, nanos_t now);
+/* A child has become ready. */
+void client_list_add_child(client_list_t *list, const child_t *child);
 
-/* NULL if no child can be. */
-seat_t *client_list_primary(const client_list_t *client_list);
+/* Chooses the primary and the children that rest, and fetches what the list needs. Call it before
+ * handing out attempts. */
+void client_list_update(client_list_t *list, nanos_t now);
+
+/* As of the last update. NULL if no child can be the primary. */
+child_t *client_list_primary(const client_list_t *list);
+bool client_list_is_resting(const client_list_t *list, const child_t *child);
 
 /* Whether the primary's answer to `c:` would be current enough. */
-bool client_list_may_list(const client_list_t *client_list, nanos_t now);
+bool client_list_is_current(const client_list_t *list, nanos_t now);
 
 /* A caller waits for the list, or has asked for a client that is not on it. */
-void client_list_want(client_list_t *client_list, nanos_t now);
+void client_list_want(client_list_t *list, nanos_t now);
 
-/* A query that the primary should run for the client_list's own sake. It lasts until the next call.
- */
-MUST_CHECK bool client_list_next_reread(client_list_t *client_list, query_t *query, nanos_t now);
+/* Whether this reply to `c:` may be shown. If not, ask again once the list is current. */
+bool client_list_accept(client_list_t *list, child_t *child, blob_t *reply, nanos_t now);
 
-/* Whether this reply to `c:` may be shown. If not, ask again when client_list_may_list allows. */
-bool client_list_accept(client_list_t *client_list, seat_t *seat, blob_t *reply, nanos_t now);
-
-/* The child has not found `client`. True if that is so; if the child is only behind, it is made
- * to catch up, and another should be asked. */
-MUST_CHECK bool client_list_confirm_absence(client_list_t *client_list, seat_t *seat,
-                                            bytes_t client, nanos_t now);
+/* The child has not found `burp_client`. Returns true if there is indeed no such client. If only
+ * this child's view is out of date, it is made to rescan, and another child should be asked. */
+MUST_CHECK bool client_list_confirm_absence(client_list_t *list, child_t *child,
+                                            bytes_t burp_client, nanos_t now);

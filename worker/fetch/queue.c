@@ -1,26 +1,24 @@
 #include "worker/fetch/queue.h"
 
 #include "base/runtime/alloc.h"
-#include "worker/session/caller.h"
 
 enum { BACKGROUND_TURN = 8 };
 
-typedef TAILQ_HEAD(, place) ring_t;
+typedef TAILQ_HEAD(, line) ring_t;
 
 struct queue {
-    ring_t rings[2][LANE_COUNT]; /* the places that hold requests: interactive, background */
+    ring_t rings[PRIORITY_COUNT][LANE_COUNT]; /* the lines that have items */
     uint64_t last_ticket;
-    unsigned passed_over[LANE_COUNT]; /* times that background requests were, since their turn */
+    unsigned passed_over[LANE_COUNT]; /* turns that background items have missed since their last */
     size_t size;
 };
 
 queue_t *queue_new(void)
 {
     queue_t *queue = NEW(queue_t);
-    for (lane_t lane = 0; lane < LANE_COUNT; lane++) {
-        TAILQ_INIT(&queue->rings[0][lane]);
-        TAILQ_INIT(&queue->rings[1][lane]);
-    }
+    for (priority_t priority = 0; priority < PRIORITY_COUNT; priority++)
+        for (lane_t lane = 0; lane < LANE_COUNT; lane++)
+            TAILQ_INIT(&queue->rings[priority][lane]);
     return queue;
 }
 
@@ -30,84 +28,81 @@ void queue_destroy(queue_t **queue)
     *queue = NULL;
 }
 
-static place_t *place_of(const request_t *request)
+static line_t *line_of(const queue_item_t *item)
 {
-    return &request->caller->places[request->background][request->lane];
+    return &item->flow->lines[item->priority][item->lane];
 }
 
-static ring_t *ring_of(queue_t *queue, const request_t *request)
+static ring_t *ring_of(queue_t *queue, const queue_item_t *item)
 {
-    return &queue->rings[request->background][request->lane];
+    return &queue->rings[item->priority][item->lane];
 }
 
-static void line_up(queue_t *queue, const request_t *request)
+static void join_ring(queue_t *queue, const queue_item_t *item)
 {
-    place_t *place = place_of(request);
-    place->ticket = ++queue->last_ticket;
-    TAILQ_INSERT_TAIL(ring_of(queue, request), place, in_ring);
+    line_t *line = line_of(item);
+    line->ticket = ++queue->last_ticket;
+    TAILQ_INSERT_TAIL(ring_of(queue, item), line, in_ring);
 }
 
-void queue_push(queue_t *queue, request_t *request, bool again)
+void queue_push(queue_t *queue, queue_item_t *item, bool ahead)
 {
-    place_t *place = place_of(request);
-    if (TAILQ_EMPTY(&place->requests)) {
-        TAILQ_INIT(&place->requests);
-        line_up(queue, request);
+    line_t *line = line_of(item);
+    if (TAILQ_EMPTY(&line->items)) {
+        TAILQ_INIT(&line->items);
+        join_ring(queue, item);
     }
-    if (again)
-        TAILQ_INSERT_HEAD(&place->requests, request, in_line);
+    if (ahead)
+        TAILQ_INSERT_HEAD(&line->items, item, in_line);
     else
-        TAILQ_INSERT_TAIL(&place->requests, request, in_line);
-    request->state = REQUEST_QUEUED;
-    queue->size++;
+        TAILQ_INSERT_TAIL(&line->items, item, in_line);
+    queue->size += item->priority != PRIORITY_WORKER;
 }
 
-void queue_remove(queue_t *queue, request_t *request)
+void queue_remove(queue_t *queue, queue_item_t *item)
 {
-    place_t *place = place_of(request);
-    TAILQ_REMOVE(&place->requests, request, in_line);
-    if (TAILQ_EMPTY(&place->requests))
-        TAILQ_REMOVE(ring_of(queue, request), place, in_ring);
-    request->state = REQUEST_LOOSE;
-    queue->size--;
+    line_t *line = line_of(item);
+    TAILQ_REMOVE(&line->items, item, in_line);
+    if (TAILQ_EMPTY(&line->items))
+        TAILQ_REMOVE(ring_of(queue, item), line, in_ring);
+    queue->size -= item->priority != PRIORITY_WORKER;
 }
 
-/* The first request of the place that has waited longest. */
-static request_t *next_in(const ring_t *rings, unsigned lanes)
+/* The first item of the line that has waited longest. */
+static queue_item_t *first_of(const queue_t *queue, priority_t priority, lanes_t lanes)
 {
-    const place_t *next = NULL;
+    const line_t *first = NULL;
     for (lane_t lane = 0; lane < LANE_COUNT; lane++) {
-        const place_t *place = lanes & 1U << lane ? TAILQ_FIRST(&rings[lane]) : NULL;
-        if (place && (!next || place->ticket < next->ticket))
-            next = place;
+        const line_t *line = lanes >> lane & 1 ? TAILQ_FIRST(&queue->rings[priority][lane]) : NULL;
+        if (line && (!first || line->ticket < first->ticket))
+            first = line;
     }
-    return next ? TAILQ_FIRST(&next->requests) : NULL;
+    return first ? TAILQ_FIRST(&first->items) : NULL;
 }
 
-request_t *queue_pop(queue_t *queue, unsigned lanes)
+queue_item_t *queue_peek(const queue_t *queue, lanes_t lanes)
 {
-    request_t *request = next_in(queue->rings[0], lanes);
-    request_t *background = next_in(queue->rings[1], lanes);
-    if (background && (!request || ++queue->passed_over[background->lane] == BACKGROUND_TURN)) {
-        queue->passed_over[background->lane] = 0;
-        request = background;
-    }
-    if (!request)
-        return NULL;
-    queue_remove(queue, request);
-    if (!TAILQ_EMPTY(&place_of(request)->requests)) {
-        TAILQ_REMOVE(ring_of(queue, request), place_of(request), in_ring);
-        line_up(queue, request);
-    }
-    return request;
+    queue_item_t *item = first_of(queue, PRIORITY_WORKER, lanes);
+    if (item)
+        return item;
+    item = first_of(queue, PRIORITY_INTERACTIVE, lanes);
+    queue_item_t *background = first_of(queue, PRIORITY_BACKGROUND, lanes);
+    bool is_due = background && queue->passed_over[background->lane] + 1 >= BACKGROUND_TURN;
+    return item && !is_due ? item : background;
+}
+
+void queue_take_turn(queue_t *queue, lanes_t lanes)
+{
+    const queue_item_t *item = queue_peek(queue, lanes);
+    const queue_item_t *background = first_of(queue, PRIORITY_BACKGROUND, lanes);
+    if (background)
+        queue->passed_over[background->lane] =
+            item == background ? 0 : queue->passed_over[background->lane] + 1;
+    TAILQ_REMOVE(ring_of(queue, item), line_of(item), in_ring);
+    join_ring(queue, item);
 }
 
 size_t queue_size(const queue_t *queue)
 {
     return queue->size;
-}
-
-bool queue_holds(const queue_t *queue, lane_t lane)
-{
-    return !TAILQ_EMPTY(&queue->rings[0][lane]) || !TAILQ_EMPTY(&queue->rings[1][lane]);
 }

@@ -1,197 +1,95 @@
 #include "worker/session/caller.h"
 
 #include "base/runtime/alloc.h"
-#include "base/runtime/text.h"
+#include "worker/common/held.h"
 
 enum {
-    BACKLOG_MAX = 8,
-    BACKLOG_SHARE = 16, /* one part in this of max_held, so that a stalled reader can't fill it */
+    SHARED_WINDOWS = 16, /* the callers of a link share this many times max_unread */
+    BACKLOG_SHARE = 16,  /* one part in this of max_held, so that a stalled reader can't fill it */
 };
 
-caller_t *caller_new(uint64_t id, books_t *books, caller_send_fn *send, void *arg)
+caller_t *caller_new(callers_t *all, uint64_t id)
 {
     caller_t *caller = NEW(caller_t);
-    *caller = (caller_t){.id = id, .books = books, .send = send, .arg = arg};
+    caller->id = id;
+    caller->all = all;
     TAILQ_INIT(&caller->requests);
-    TAILQ_INIT(&caller->outbox);
-    for (size_t kind = 0; kind < COUNT_OF(caller->backlogs); kind++)
-        TAILQ_INIT(&caller->backlogs[kind].held);
+    for (size_t group = 0; group < GROUP_COUNT; group++) {
+        TAILQ_INIT(&caller->backlogs[group].sending);
+        TAILQ_INIT(&caller->backlogs[group].held);
+    }
     return caller;
+}
+
+static uint64_t borrowed_by(const caller_t *caller)
+{
+    return caller->unacked - MIN(caller->unacked, CREDIT_STEP);
+}
+
+static void set_unacked(caller_t *caller, uint64_t unacked)
+{
+    caller->all->borrowed -= borrowed_by(caller);
+    caller->unacked = unacked;
+    caller->all->borrowed += borrowed_by(caller);
 }
 
 void caller_destroy(caller_t **caller)
 {
+    if ((*caller)->is_awake)
+        TAILQ_REMOVE(&(*caller)->all->awake, *caller, in_awake);
+    set_unacked(*caller, 0);
     free(*caller);
     *caller = NULL;
 }
 
-static size_t size_of(const request_t *request)
+void caller_wake(caller_t *caller)
 {
-    return sizeof *request + request->text.size;
+    if (!caller->is_awake)
+        TAILQ_INSERT_TAIL(&caller->all->awake, caller, in_awake);
+    caller->is_awake = true;
 }
 
-static backlog_t *backlog_of(const request_t *request)
+caller_t *callers_next(callers_t *all)
 {
-    return &request->caller->backlogs[request->query.kind];
-}
-
-request_t *caller_add(caller_t *caller, const message_t *message, const query_t *query, nanos_t now)
-{
-    char buffer[QUERY_TEXT_SIZE];
-    bytes_t text = query ? query_format(query, buffer) : bytes_of("versions");
-    request_t *request = must(malloc(sizeof *request + text.size));
-    *request = (request_t){
-        .caller = caller,
-        .id = message->id,
-        .for_versions = !query,
-        .text = {memcpy(request + 1, text.data, text.size), text.size},
-        .background = message_is_background(message),
-        .arrived_at = now,
-        .not_before = now - message_duration(message->max_age_ms),
-        .deadline = now + message_timeout(message),
-    };
-    if (query)
-        request->query = query_within(query, request->text);
-    TAILQ_INSERT_TAIL(&caller->requests, request, in_caller);
-    caller->request_bytes += size_of(request);
-    caller->books->request_bytes += size_of(request);
-    return request;
-}
-
-request_t *caller_find(const caller_t *caller, uint64_t id)
-{
-    request_t *request;
-    TAILQ_FOREACH(request, &caller->requests, in_caller)
-        if (request->id == id)
-            break;
-    return request;
-}
-
-void caller_drop(request_t *request)
-{
-    caller_t *caller = request->caller;
-    backlog_t *backlog = backlog_of(request);
-    if (request->state == REQUEST_HELD)
-        TAILQ_REMOVE(&backlog->held, request, in_line);
-    if (request->state == REQUEST_SENDING) {
-        TAILQ_REMOVE(&caller->outbox, request, in_line);
-        caller->outbox_count--;
-        backlog->count--;
-        backlog->bytes -= request->reply->size;
-        if (--request->reply->readers == 0)
-            caller->books->metrics.held_bytes -= request->reply->size;
-        blob_release(&request->reply);
+    caller_t *caller = TAILQ_FIRST(&all->awake);
+    if (caller) {
+        TAILQ_REMOVE(&all->awake, caller, in_awake);
+        caller->is_awake = false;
     }
-    TAILQ_REMOVE(&caller->requests, request, in_caller);
-    caller->request_bytes -= size_of(request);
-    caller->books->request_bytes -= size_of(request);
-    free(request);
+    return caller;
 }
 
-static void finish(request_t *request, nanos_t now)
+void caller_send(caller_t *caller, const message_t *message)
 {
-    metrics_t *metrics = &request->caller->books->metrics;
-    metrics->request_microseconds += (uint64_t)(now - request->arrived_at) / 1000;
-    caller_drop(request);
+    set_unacked(caller, caller->unacked + message->payload.size);
+    caller->all->transport.send(caller->all->transport.arg, message);
 }
 
-void caller_refuse(caller_t *caller, uint64_t id, status_t status, const char *text)
+void caller_credit(caller_t *caller, uint64_t bytes)
 {
-    char *printable = text_printable(bytes_of(text));
-    message_t reply = message_failure(id, status, printable);
-    caller->send(caller->arg, &reply);
-    caller->books->metrics.requests++;
-    caller->books->metrics.requests_failed++;
-    free(printable);
+    set_unacked(caller, caller->unacked - MIN(caller->unacked, bytes));
+    caller_wake(caller);
 }
 
-void caller_fail(request_t *request, status_t status, const char *text, nanos_t now)
+/* A caller without a window has at least CREDIT_STEP bytes to read, so credit is sure to come. */
+size_t caller_window(const caller_t *caller)
 {
-    caller_refuse(request->caller, request->id, status, text);
-    finish(request, now);
+    uint64_t max_unread = (uint64_t)caller->all->context->settings->worker.max_unread;
+    uint64_t shared = SHARED_WINDOWS * max_unread;
+    uint64_t others = caller->all->borrowed - borrowed_by(caller);
+    uint64_t most = MIN(max_unread, CREDIT_STEP + shared - MIN(shared, others));
+    return (size_t)(most - MIN(most, caller->unacked));
 }
 
-static void send_chunk(caller_t *caller, request_t *request, nanos_t now)
+bool caller_has_room(const caller_t *caller, size_t group)
 {
-    bytes_t chunk = bytes_after(blob_bytes(request->reply), request->sent);
-    chunk.size = MIN(chunk.size, CHUNK_SIZE);
-    caller->send(caller->arg, &(message_t){
-                                  .type = MESSAGE_REPLY,
-                                  .id = request->id,
-                                  .caller = caller->id,
-                                  .status = bytes_of(status_name(STATUS_OK)),
-                                  .age_ms = to_milliseconds(now - request->asked_at),
-                                  .size = request->reply->size,
-                                  .offset = request->sent,
-                                  .payload = chunk,
-                              });
-    request->sent += chunk.size;
-    caller->unread += chunk.size;
-}
-
-static void flush(caller_t *caller, nanos_t now)
-{
-    uint64_t most = (uint64_t)caller->books->settings->worker.max_unread;
-    while (caller->outbox_count && caller->unread < most) {
-        request_t *request = TAILQ_FIRST(&caller->outbox);
-        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it can't see that finish unlinks a request */
-        send_chunk(caller, request, now);
-        TAILQ_REMOVE(&caller->outbox, request, in_line);
-        TAILQ_INSERT_TAIL(&caller->outbox, request, in_line);
-        if (request->sent == request->reply->size) {
-            caller->books->metrics.requests++;
-            finish(request, now);
-        }
-    }
-}
-
-void caller_answer(request_t *request, blob_t *reply, nanos_t asked_at, nanos_t now)
-{
-    caller_t *caller = request->caller;
-    request->reply = blob_share(reply);
-    request->asked_at = asked_at;
-    if (reply->readers++ == 0)
-        caller->books->metrics.held_bytes += reply->size;
-    request->state = REQUEST_SENDING;
-    TAILQ_INSERT_TAIL(&caller->outbox, request, in_line);
-    caller->outbox_count++;
-    backlog_of(request)->count++;
-    backlog_of(request)->bytes += reply->size;
-    flush(caller, now);
-}
-
-void caller_credit(caller_t *caller, uint64_t bytes, nanos_t now)
-{
-    caller->unread -= MIN(caller->unread, bytes);
-    flush(caller, now);
-}
-
-static bool has_room(const caller_t *caller, const backlog_t *backlog)
-{
-    size_t most = (size_t)caller->books->settings->worker.max_held / BACKLOG_SHARE;
-    return backlog->count < BACKLOG_MAX && backlog->bytes < most;
-}
-
-bool caller_hold(request_t *request)
-{
-    backlog_t *backlog = backlog_of(request);
-    if (has_room(request->caller, backlog))
-        return false;
-    request->state = REQUEST_HELD;
-    TAILQ_INSERT_TAIL(&backlog->held, request, in_line);
-    return true;
-}
-
-request_t *caller_release(caller_t *caller)
-{
-    for (size_t kind = 0; kind < COUNT_OF(caller->backlogs); kind++) {
-        backlog_t *backlog = &caller->backlogs[kind];
-        request_t *request = TAILQ_FIRST(&backlog->held);
-        if (request && has_room(caller, backlog)) {
-            TAILQ_REMOVE(&backlog->held, request, in_line);
-            request->state = REQUEST_LOOSE;
-            return request;
-        }
-    }
-    return NULL;
+    const context_t *context = caller->all->context;
+    /* Small replies are let through when max_held is full, but only one for each caller. */
+    for (size_t other = 0; other < GROUP_COUNT && !held_has_room(context, 0); other++)
+        if (caller->backlogs[other].count)
+            return false;
+    const backlog_t *backlog = &caller->backlogs[group];
+    return group == GROUP_STREAM ||
+           (backlog->count < BACKLOG_MAX &&
+            backlog->bytes < (size_t)context->settings->worker.max_held / BACKLOG_SHARE);
 }

@@ -1,68 +1,77 @@
-/* One client's connection, as the worker sees it: its requests, and the replies on their way.
+/* One client's connection, as the worker sees it: its requests, and how much it may be sent.
  *
- * Replies leave in chunks, each reply in its turn, for as long as the caller has fewer than
- * max_unread bytes that it has not given credit for. It touches no socket and reads no clock. */
+ * A caller may be sent max_unread bytes ahead of its credit. The broker has to hold those for a
+ * caller that doesn't read, so beyond their first CREDIT_STEP bytes, all the callers of one link
+ * share a limit. */
 #pragma once
 
-#include "conf/settings.h"
 #include "proto/message.h"
-#include "proto/metrics.h"
+#include "proto/query.h"
+#include "worker/common/context.h"
 #include "worker/fetch/queue.h"
 
-/* What all callers share. */
-typedef struct {
-    const settings_t *settings;
-    metrics_t metrics;
-    size_t request_bytes;
-} books_t;
+typedef struct caller caller_t;
+typedef TAILQ_HEAD(, request) request_list_t;
 
-/* A caller's replies to one kind of query that it has yet to read, and the requests of that kind
- * that wait until it has. Kinds are apart so that small queries never wait for large ones. */
+/* How messages reach the broker. */
 typedef struct {
-    size_t count;
-    size_t bytes;
-    request_list_t held;
+    void (*send)(void *arg, const message_t *message);
+    bool (*has_room)(void *arg); /* for another chunk */
+    void *arg;
+} transport_t;
+
+/* What the callers of one link share. */
+typedef struct {
+    context_t *context;
+    transport_t transport;
+    TAILQ_HEAD(, caller) awake; /* those that may have work to do, in the order of their turns */
+    uint64_t borrowed;          /* their unacknowledged bytes beyond CREDIT_STEP each */
+} callers_t;
+
+/* Requests are grouped by the size that their replies tend to have, so that small ones never wait
+ * for large ones. The first groups are the kinds of query. */
+enum { GROUP_CALL = QUERY_FILES + 1, GROUP_STREAM, GROUP_COUNT };
+
+/* So many replies of one group are sent side by side. */
+enum { BACKLOG_MAX = 8 };
+
+/* One group of a caller's requests. */
+typedef struct {
+    request_list_t sending;
+    size_t count;        /* of those */
+    size_t bytes;        /* of their replies */
+    request_list_t held; /* they start once the caller has read more */
 } backlog_t;
-
-typedef void caller_send_fn(void *arg, const message_t *message);
 
 struct caller {
     uint64_t id;
-    books_t *books;
-    caller_send_fn *send;
-    void *arg;
-    request_list_t requests; /* all */
+    callers_t *all;
+    request_list_t requests;
     size_t request_bytes;
-    request_list_t outbox;
-    size_t outbox_count;
-    backlog_t backlogs[QUERY_FILES + 1]; /* by query_kind_t */
-    uint64_t unread;
-    queue_places_t places;
-    TAILQ_ENTRY(caller) in_service;
+    backlog_t backlogs[GROUP_COUNT];
+    size_t turn; /* the group that was sent a chunk last */
+    uint64_t unacked;
+    flow_t flow;
+    bool is_awake;
+    TAILQ_ENTRY(caller) in_awake;
 };
 
-caller_t *caller_new(uint64_t id, books_t *books, caller_send_fn *send, void *arg);
+caller_t *caller_new(callers_t *all, uint64_t id);
 
 /* It must have no requests left. */
 void caller_destroy(caller_t **caller);
 
-/* A loose request. `query` is NULL where burp's versions are asked for. */
-request_t *caller_add(caller_t *caller, const message_t *message, const query_t *query,
-                      nanos_t now);
-request_t *caller_find(const caller_t *caller, uint64_t id);
+/* Gives it a turn, after those that are already awake. */
+void caller_wake(caller_t *caller);
 
-/* Each of these ends a request that is neither in the queue nor on a fetch. */
-void caller_answer(request_t *request, blob_t *reply, nanos_t asked_at, nanos_t now);
-void caller_fail(request_t *request, status_t status, const char *text, nanos_t now);
-void caller_drop(request_t *request);
+/* Removes and returns the caller whose turn it is, or NULL. */
+caller_t *callers_next(callers_t *all);
 
-/* For a request that was never added. */
-void caller_refuse(caller_t *caller, uint64_t id, status_t status, const char *text);
+void caller_send(caller_t *caller, const message_t *message);
+void caller_credit(caller_t *caller, uint64_t bytes);
 
-void caller_credit(caller_t *caller, uint64_t bytes, nanos_t now);
+/* The payload bytes that it may be sent now. */
+size_t caller_window(const caller_t *caller);
 
-/* If replies of its kind are piling up, keeps the loose request and returns true. */
-MUST_CHECK bool caller_hold(request_t *request);
-
-/* A held request, now loose, if the caller has caught up. Otherwise NULL. */
-request_t *caller_release(caller_t *caller);
+/* Whether the caller has read enough of its replies for another request of this group to start. */
+bool caller_has_room(const caller_t *caller, size_t group);

@@ -1,0 +1,24 @@
+/* The worker's methods. Each row of proto/method.h has a file here that defines its handler. */
+#pragma once
+
+#include "worker/burp/pool.h"
+#include "worker/cache/lookup.h"
+#include "worker/session/request.h"
+
+/* What methods work with. A request carries it. */
+typedef struct backend {
+    sources_t sources;
+    pool_t *pool;
+} backend_t;
+
+#define X(name, ...) extern const handler_t method_##name;
+METHODS(X)
+#undef X
+
+/* Starts a lookup on the request's behalf, which `done` gets as its `arg`. */
+void method_look_up(request_t *request, lookup_t *lookup, lookup_spec_t spec, nanos_t now);
+
+/* For explain_delay, in a method that waits for that lookup. */
+const char *method_explain_lookup(const request_t *request, const lookup_t *lookup);
+
+#define WARMING_UP "while burp's monitors were still warming up"

@@ -1,0 +1,280 @@
+#include "worker/session/request.h"
+
+#include <inttypes.h>
+
+#include "base/runtime/alloc.h"
+#include "base/runtime/text.h"
+#include "worker/common/held.h"
+
+static context_t *context_of(const request_t *request)
+{
+    return request->caller->all->context;
+}
+
+static backlog_t *backlog_of(const request_t *request)
+{
+    return &request->caller->backlogs[request->group];
+}
+
+static bool is_stream(const request_t *request)
+{
+    return request->group == GROUP_STREAM;
+}
+
+static void destroy(request_t *request)
+{
+    context_t *context = context_of(request);
+    timers_cancel(context->timers, &request->deadline);
+    held_release(context, &request->held);
+    producer_destroy(&request->producer);
+    TAILQ_REMOVE(&request->caller->requests, request, in_caller);
+    request->caller->request_bytes -= request->size;
+    context->request_bytes -= request->size;
+    free(request);
+}
+
+/* The only place where a request's state changes. REQUEST_ENDED frees the request. */
+static void move(request_t *request, request_state_t state)
+{
+    backlog_t *backlog = backlog_of(request);
+    if (request->state == REQUEST_HELD) {
+        TAILQ_REMOVE(&backlog->held, request, in_backlog);
+    } else if (request->state == REQUEST_WORKING) {
+        request->handler->stop(request);
+    } else if (request->state == REQUEST_SENDING) {
+        TAILQ_REMOVE(&backlog->sending, request, in_backlog);
+        backlog->count--;
+        backlog->bytes -= request->producer->size;
+        caller_wake(request->caller); /* it may now have room for a held request */
+    }
+
+    request->state = state;
+    if (state == REQUEST_HELD) {
+        TAILQ_INSERT_TAIL(&backlog->held, request, in_backlog);
+    } else if (state == REQUEST_WORKING) {
+        memset(request->data, 0, request->handler->data_size);
+    } else if (state == REQUEST_SENDING) {
+        TAILQ_INSERT_TAIL(&backlog->sending, request, in_backlog);
+        backlog->count++;
+        backlog->bytes += request->producer->size;
+        caller_wake(request->caller);
+    } else if (state == REQUEST_ENDED) {
+        destroy(request);
+    }
+}
+
+void request_drop(request_t *request)
+{
+    move(request, REQUEST_ENDED);
+}
+
+static void finish(request_t *request, nanos_t now)
+{
+    context_of(request)->metrics.request_microseconds +=
+        (uint64_t)(now - request->arrived_at) / 1000;
+    move(request, REQUEST_ENDED);
+}
+
+void request_refuse(caller_t *caller, uint64_t id, status_t status, const char *text)
+{
+    char *printable = text_printable(bytes_of(text));
+    message_t reply = message_failure(id, status, printable);
+    caller_send(caller, &reply);
+    free(printable);
+    caller->all->context->metrics.requests++;
+    caller->all->context->metrics.requests_failed++;
+}
+
+void request_fail(request_t *request, status_t status, const char *text, nanos_t now)
+{
+    request_refuse(request->caller, request->id, status, text);
+    finish(request, now);
+}
+
+static void on_deadline(void *arg, nanos_t now)
+{
+    request_t *request = arg;
+    problem_t problem = {"the deadline passed before the caller had read its replies"};
+    if (request->state == REQUEST_WORKING)
+        problem_set(&problem, "the deadline passed %s", request->handler->explain_delay(request));
+    else if (is_stream(request))
+        problem_set(&problem, "the caller read nothing of the stream for %g s",
+                    to_seconds(request->timeout));
+    request_fail(request, STATUS_TIMEOUT, problem.text, now);
+}
+
+static void set_deadline(request_t *request, nanos_t now)
+{
+    timers_set(context_of(request)->timers, &request->deadline, now + request->timeout);
+}
+
+request_t *request_new(caller_t *caller, const handler_t *handler, const struct backend *backend,
+                       const message_t *message, const query_t *query, nanos_t now)
+{
+    char buffer[QUERY_TEXT_SIZE];
+    bytes_t text = query ? query_format(query, buffer) : message->client;
+    bytes_t params = message->type == MESSAGE_CALL ? message->payload : (bytes_t){0};
+    size_t size = sizeof(request_t) + handler->data_size + text.size + params.size;
+    request_t *request = must(malloc(size));
+    *request = (request_t){
+        .backend = backend,
+        .data = request + 1,
+        .flow = &caller->flow,
+        .priority = message_is_background(message) ? PRIORITY_BACKGROUND : PRIORITY_INTERACTIVE,
+        .not_before = now - message_duration(message->max_age_ms),
+        .caller = caller,
+        .handler = handler,
+        .id = message->id,
+        .size = size,
+        .group = message_opens_stream(message) ? GROUP_STREAM : GROUP_CALL,
+        .arrived_at = now,
+        .timeout = method_timeout(method_of(message), message),
+        .deadline = {on_deadline, request},
+        .allowed = message->window,
+    };
+    char *behind = (char *)request->data + handler->data_size;
+    request->params = bytes_store(&behind, params);
+    request->burp_client = bytes_store(&behind, text);
+    if (query) {
+        request->query = query_within(query, request->burp_client);
+        request->burp_client = request->query.client;
+        request->group = query->kind;
+    }
+    TAILQ_INSERT_TAIL(&caller->requests, request, in_caller);
+    caller->request_bytes += size;
+    caller->all->context->request_bytes += size;
+    set_deadline(request, now);
+    return request;
+}
+
+bool request_hold(request_t *request)
+{
+    if (caller_has_room(request->caller, request->group))
+        return false;
+    move(request, REQUEST_HELD);
+    return true;
+}
+
+void request_start(request_t *request, nanos_t now)
+{
+    if (request_hold(request))
+        return;
+    move(request, REQUEST_WORKING);
+    request->handler->start(request, now);
+}
+
+/* A small reply needn't keep a large source in memory: it can be produced whole instead. */
+static void detach_from_source(producer_t **producer)
+{
+    blob_t *whole = blob_new();
+    if ((*producer)->produce(*producer, whole, SIZE_MAX, &(problem_t){0}) == STATUS_OK) {
+        producer_destroy(producer);
+        *producer = producer_of_blob(whole);
+    }
+    blob_release(&whole);
+}
+
+/* A source that nothing holds yet comes from the cache, so it costs no more memory until it is
+ * evicted. It may therefore take max_held past its limit, but only from below. */
+static bool source_fits(const context_t *context, const blob_t *source)
+{
+    return source->holders || source->size <= CHUNK_SIZE || held_has_room(context, 0);
+}
+
+void request_answer(request_t *request, producer_t *producer, nanos_t asked_at, nanos_t now)
+{
+    context_t *context = context_of(request);
+    request->producer = producer;
+    problem_t problem;
+    if (producer->size > (uint64_t)context->settings->worker.max_reply) {
+        problem_set(&problem, "the reply is over the worker's max_reply of %" PRId64 " bytes",
+                    context->settings->worker.max_reply);
+        request_fail(request, STATUS_TOO_LARGE, problem.text, now);
+        return;
+    }
+    if (!source_fits(context, producer->source)) {
+        if (is_stream(request) || producer->size > CHUNK_SIZE) {
+            request_fail(request, STATUS_BUSY, held_explain(context).text, now);
+            return;
+        }
+        detach_from_source(&request->producer);
+    }
+    request->held = held_acquire(context, request->producer->source);
+    request->asked_at = asked_at;
+    move(request, REQUEST_SENDING);
+}
+
+/* Replies take turns, but only the first few of a group: a client holds each until it is whole. */
+static void take_turn(request_t *request)
+{
+    request_list_t *sending = &backlog_of(request)->sending;
+    request_t *last = request;
+    for (size_t i = 1; i < BACKLOG_MAX && TAILQ_NEXT(last, in_backlog); i++)
+        last = TAILQ_NEXT(last, in_backlog);
+    if (last != request) {
+        TAILQ_REMOVE(sending, request, in_backlog);
+        TAILQ_INSERT_AFTER(sending, last, request, in_backlog);
+    }
+}
+
+static void send_piece(request_t *request, message_type_t type, bytes_t payload, nanos_t now)
+{
+    message_t message = {
+        .type = type, .id = request->id, .caller = request->caller->id, .payload = payload};
+    if (type == MESSAGE_REPLY) {
+        message.status = bytes_of(status_name(STATUS_OK));
+        message.age_ms = to_milliseconds(now - request->asked_at);
+        message.size = request->producer->size;
+    }
+    if (payload.size)
+        message.offset = request->sent;
+    request->sent += payload.size;
+    caller_send(request->caller, &message);
+}
+
+void request_send(request_t *request, size_t limit, blob_t *buffer, nanos_t now)
+{
+    if (now >= request->deadline.due) {
+        on_deadline(request, now);
+        return;
+    }
+    if (is_stream(request))
+        limit = (size_t)MIN(limit, request->allowed - request->sent);
+    producer_t *producer = request->producer;
+    problem_t problem;
+    buffer->size = 0;
+    status_t status = producer->produce(producer, buffer, limit, &problem);
+    if (status == STATUS_OK && buffer->size > CHUNK_SIZE) {
+        status = STATUS_TOO_LARGE;
+        problem_set(&problem, "a row of the result has over %d bytes", CHUNK_SIZE / 2);
+    }
+    if (status != STATUS_OK) {
+        request_fail(request, status, problem.text, now);
+        return;
+    }
+
+    if (!is_stream(request) || buffer->size)
+        send_piece(request, is_stream(request) ? MESSAGE_CHUNK : MESSAGE_REPLY, blob_bytes(buffer),
+                   now);
+    if (producer->finished) {
+        if (is_stream(request))
+            send_piece(request, MESSAGE_REPLY, (bytes_t){0}, now);
+        context_of(request)->metrics.requests++;
+        finish(request, now);
+    } else if (is_stream(request)) {
+        set_deadline(request, now);
+        move(request, request->sent < request->allowed ? REQUEST_SENDING : REQUEST_PAUSED);
+    } else {
+        take_turn(request);
+    }
+}
+
+void request_credit(request_t *request, uint64_t bytes, nanos_t now)
+{
+    if (!is_stream(request))
+        return;
+    request->allowed += MIN(bytes, UINT64_MAX - request->allowed);
+    set_deadline(request, now);
+    if (request->state == REQUEST_PAUSED && request->sent < request->allowed)
+        move(request, REQUEST_SENDING);
+}
