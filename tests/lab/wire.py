@@ -136,12 +136,12 @@ class Peer:
 
 
 @contextlib.contextmanager
-def crowd(credentials: Path, count: int) -> Iterator[list[Peer]]:
+def crowd(credentials: Path, count: int, queue: int = 0) -> Iterator[list[Peer]]:
     """Up to 3,000 clients. Each has sent `hello`, and has yet to receive the answer."""
     allow_many_files()
     with contextlib.ExitStack() as exits:
         peers = []
         for _ in range(count):
-            peers.append(exits.enter_context(Peer(credentials)))
+            peers.append(exits.enter_context(Peer(credentials, queue)))
             peers[-1].send("hello", version=1, role="client")
         yield peers

@@ -3,11 +3,11 @@
 Refusals come while the children are held or a reader stalls, so they have waited for nothing.
 """
 
-import os
 from pathlib import Path
 
 import pytest
-from lab.host import BUILD, wait_for
+from lab.gauges import PLAIN_BUILD
+from lab.host import wait_for
 from lab.scripted_burp import large_reply, standard_reply
 from lab.wire import Peer
 
@@ -16,15 +16,14 @@ GATE = "c:gate"
 
 
 @pytest.fixture
-def capped(stack, scripted, monkeypatch):
+def capped(stack, scripted):
     """Starts a broker and its worker. They are not sanitized, since ASan reserves terabytes."""
-    library = Path(os.environ.get("BURPMQ_LIBRARY", BUILD / "lib/libburpmq.so"))
-    monkeypatch.setattr("lab.stack.BUILD", library.resolve().parents[1])
     workers = {}
 
     def start(**settings):
         prefix = ["prlimit", f"--as={CAP_MB << 20}"]
-        broker = stack.broker(prefix=prefix, pool=1, **scripted.settings, **settings).wait_ready()
+        settings.update(scripted.settings)
+        broker = stack.broker(prefix=prefix, build=PLAIN_BUILD, pool=1, **settings).wait_ready()
         workers[broker] = broker.worker_pid()
         assert str(CAP_MB << 20) in Path(f"/proc/{workers[broker]}/limits").read_text()
         return broker

@@ -70,6 +70,7 @@ def lab():
         lab.invent("doubled", [("/a//x", False), ("/b/y", False)])
         lab.huge("half", 500, 1000)
         lab.huge("small", 3, 100)
+        lab.huge("wide", 1, 2000)
         lab.restart()
         wait_for("the backups' grace to pass", lambda: time.time() > backed_up + 6)
         yield lab
@@ -153,7 +154,8 @@ def test_logs_are_read_once_and_then_cost_one_query_a_client(broker, afresh, own
     wanted = own.ask_all(logs + backups)
     assert [reply.data for reply in afresh.batch(logs)] == wanted[: len(logs)]
     # The second round must fit within max_age, or a client is asked for twice.
-    wait_for("those replies to age", lambda: afresh.set(max_age=60).query(logs[-1]).age > 5)
+    afresh.set(max_age=60)
+    wait_for("those replies to age", lambda: min(reply.age for reply in afresh.batch(logs)) > 5)
     before = broker.metrics()["burp_queries"]
     afresh.set(max_age=5)
     assert [reply.data for reply in afresh.batch(logs) + afresh.batch(backups)] == wanted
@@ -183,11 +185,11 @@ def test_backup_over_the_limit_is_browsed_through_burp_and_said_so_once(lab, sta
     assert [client.query(query).data for query in queries] == own.ask_all(queries)
     assert broker.log().count("too large to index") == 1
 
-    # Here the stats tell, so burp is never asked for all the files.
+    # Here the stats tell, so burp is asked for those and `c:X`, but never for all the files.
     before = broker.metrics()["burp_queries"]
     assert "max_index_files" in client.query("c:tree1:b:1:p:/a\nb").message
     metrics = broker.metrics()
-    assert (metrics["burp_queries"] - before, metrics["indexes_built"]) == (1, 0)
+    assert (metrics["burp_queries"] - before, metrics["indexes_built"]) == (2, 0)
     client.batch(f"c:client000{c}:b:{n}:l:backup" for c in range(2) for n in range(1, 6))
     assert 0 < broker.metrics()["memory_bytes"] <= 100 * 1024
 
@@ -196,13 +198,14 @@ def test_backup_over_the_limit_is_browsed_through_burp_and_said_so_once(lab, sta
     wait_for("the index", lambda: client.query("c:small:b:1:p:/a\nb").status == "ok")
 
 
-def test_listings_from_the_index_count_against_max_held(lab, stack):
-    lab.huge("wide", 1, 6000)  # 1.3 MB a listing
-    broker = stack.broker(pool=2, max_held="2M", max_unread="256K", **lab.worker_settings)
-    client, query = stack.client(broker.admin), "c:wide:b:1:p:/srv/d00000"
-    client.query("c:wide:b:1:p:/a\nb").json()
+def test_index_that_a_stalled_reader_keeps_counts_against_max_held(lab, stack):
+    broker = stack.broker(pool=2, max_held="1M", max_unread="256K", **lab.worker_settings)
+    client = stack.client(broker.admin)
+    client.query("c:half:b:1:p:/a\nb").json()  # its index has 4 MB
     with Peer(broker.admin) as stalled:
-        stalled.greet().ask("query", id=1, query=query.encode())
-        reply = client.query(query)
+        stalled.greet().send("call", b'{"backup":1}', id=1, method="walk", client=b"half", window=1)
+        stalled.receive("chunk")
+        reply = client.query("c:wide:b:1:p:*")
         assert (reply.status, "max_held" in reply.message) == ("busy", True)
-    wait_for("the room to be free", lambda: client.query(query).status == "ok")
+        assert len(entries_of(client.query("c:half:b:1:p:/srv/d00007"))) == 1001
+    wait_for("the room to be free", lambda: client.query("c:wide:b:1:p:*").status == "ok")

@@ -5,10 +5,10 @@ import os
 import re
 import signal
 import time
-from pathlib import Path
 
 import pytest
 from lab.disk_faults import KILL, DiskFaults
+from lab.gauges import cpu_seconds
 from lab.host import wait_for
 from lab.stack import run
 from lab.wire import Peer
@@ -37,11 +37,6 @@ def fill_keys(broker, count, servers):
     )
     path.write_text(head + "".join(sections) + end + tail)
     return path
-
-
-def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def test_key_that_would_overfill_the_file_is_refused_and_the_others_still_work(stack):
