@@ -426,6 +426,11 @@ class TestStreams:
         broker.reply(request, b"")
         assert list(stream) == ["/\udcff", "/c"]
 
+    def test_real_worker_gives_every_entry_in_order(self, connect, service):
+        paths = list(connect(service.admin).walk("big", 1, "/srv"))
+        files = ["", *(f"/file{number:07d}.dat" for number in range(1000))]
+        assert paths == [f"/srv/d{number:05d}{file}" for number in range(5) for file in files]
+
     def test_connection_credit_is_due_on_arrival_and_stream_credit_when_taken(
         self, client, start, broker
     ):

@@ -3,7 +3,9 @@
 import json
 import os
 import pickle
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
 import burpmq
@@ -114,6 +116,20 @@ def test_directory_lists_what_it_holds_whatever_its_name(client, burp, awkward):
     for name, file in awkward.items():
         [entry] = client.directory("awkward", 1, f"{top}/{name}")
         assert (entry.name, entry.size, entry.uid) == (file, 1, os.getuid())
+
+
+def test_walk_gives_the_entries_of_directory_with_whole_paths(client, burp, awkward):
+    top = f"{burp.data}/awkward"
+    expected = [
+        replace(entry, name=f"{parent}/{entry.name}")
+        for parent in (top, *(f"{top}/{name}" for name in awkward))
+        for entry in client.directory("awkward", 1, parent)
+    ]
+    assert Counter(client.walk("awkward", 1, top)) == Counter(expected)
+    [entry] = client.walk("awkward", 1, f"{top}/caf\udce9")
+    assert entry in expected
+    with pytest.raises(burpmq.NotFound):
+        next(client.walk("awkward", 1, f"{top}/missing"))
 
 
 def test_top_directory_holds_the_root_or_the_drives(client):
