@@ -83,3 +83,10 @@ def test_each_block_of_code_in_the_manual_ends_as_far_in_as_it_begins():
     for page in [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md")]:
         indents = re.findall(r"^( *)```", page.read_text(), re.M)
         assert indents[::2] == indents[1::2], page.name
+
+
+def test_the_manual_describes_each_method_that_a_call_may_name():
+    methods = re.findall(r"^ +X\((\w+), PERMISSION", (SOURCE / "proto/method.h").read_text(), re.M)
+    section = dict(sections(r"^## (\w+)$", (SOURCE / "docs/protocol.md").read_text()))["methods"]
+    table = section[section.index("| Method |") :].partition("\n\n")[0]
+    assert {"query", *re.findall(r"^\| `(\w+)` \|", table, re.M)} == set(methods)

@@ -39,7 +39,7 @@ static void move(request_t *request, request_state_t state)
     backlog_t *backlog = backlog_of(request);
     if (request->state == REQUEST_HELD) {
         TAILQ_REMOVE(&backlog->held, request, in_backlog);
-    } else if (request->state == REQUEST_WORKING) {
+    } else if (request->state == REQUEST_WORKING && request->handler->stop) {
         request->handler->stop(request);
     } else if (request->state == REQUEST_SENDING) {
         TAILQ_REMOVE(&backlog->sending, request, in_backlog);

@@ -10,7 +10,7 @@
 
 typedef struct request request_t;
 
-/* What a method does. */
+/* What a method does. One that never waits needs only `start`. */
 typedef struct {
     size_t data_size;
 
