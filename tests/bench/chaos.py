@@ -23,6 +23,9 @@ def measure() -> Iterator[Figure]:
     yield Figure("Requests", sum(outcome.statuses.values()), "", at_least=1_000_000)
     for status, count in outcome.statuses.most_common():
         yield Figure(f"Ended with `{status}`", count, "")
+    for status, count in outcome.streams.most_common():
+        yield Figure(f"Streams that ended with `{status}`", count, "")
+    yield Figure("Streams that failed midway", outcome.cut_short, "")
     yield Figure("Ended wrongly or late", len(outcome.wrong), "", at_most=0)
     for program, samples in outcome.samples.items():
         quarter = len(samples) // 4

@@ -1,4 +1,4 @@
-"""Requests through two brokers and two workers, while a seeded hand breaks one part after another.
+"""Queries and streams through two brokers and two workers, while seeded faults hit each part.
 
 Every reply is checked against a bare child's. The first broker and worker are frozen but never
 killed, so that a leak in them would show.
@@ -7,16 +7,19 @@ killed, so that a leak in them would show.
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import random
 import signal
+import stat
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from lab.burp import Lab, Monitor
 from lab.host import wait_for
@@ -26,11 +29,14 @@ from lab.stack import Daemon, Stack
 DEADLINE = 10
 LATENESS = 1.5  # allowed for this process's own threads to get round to a reply
 CALLERS, DEPTH = 4, 16
+WALKERS = 2
 
 
 @dataclass
 class Outcome:
     statuses: Counter[str] = field(default_factory=Counter)
+    streams: Counter[str] = field(default_factory=Counter)
+    cut_short: int = 0  # streams that failed after some rows, without being cancelled
     faults: Counter[str] = field(default_factory=Counter)
     wrong: list[str] = field(default_factory=list)
     # For each survivor, its resident megabytes and open descriptors at each fault.
@@ -42,8 +48,28 @@ def _signal(pid: int, number: int) -> None:
         os.kill(pid, number)
 
 
+def rows_below(bare: Monitor, client: str, directory: str) -> Iterator[dict[str, Any]]:
+    """What `walk` must give for backup 1, from burp's listing of each directory."""
+    reply = json.loads(bare.ask(f"c:{client}:b:1:p:{directory}"))
+    for entry in reply["clients"][0]["backups"][0]["browse"]["entries"]:
+        if entry["name"] == ".":
+            continue
+        path = f"{directory}/{entry['name']}"
+        row = {name: entry[name] for name in ("mode", "uid", "gid", "size", "mtime")}
+        yield {"path": path, **row, **({"link": entry["link"]} if entry.get("link") else {})}
+        if stat.S_ISDIR(entry["mode"]):
+            yield from rows_below(bare, client, path)
+
+
+def _is_excused(reply: Reply, cancelled: bool) -> bool:
+    """Whether the faults, or the caller, can have caused this failure."""
+    if reply.status == "burp_error":
+        return "children were lost" in reply.message
+    return reply.status in ("unavailable", "timeout") or (cancelled and reply.status == "cancelled")
+
+
 class Chaos:
-    """`afresh` is the share of requests that may not be answered from memory."""
+    """`afresh` is the share of requests that may not be answered from the cache."""
 
     def __init__(self, lab: Lab, stack: Stack, seed: int, afresh: float) -> None:
         self.lab, self.seed, self.afresh = lab, seed, afresh
@@ -54,6 +80,7 @@ class Chaos:
 
         names = lab.fleet(4, 5)
         lab.huge("big", 3, 1000)
+        lab.huge("deep", 6, 5000)  # its rows fill a stream's window three times
         lab.restart()
 
         first = stack.broker(pool=0)
@@ -76,17 +103,22 @@ class Chaos:
         self.large = ["c:big:b:1:p:*", "c:big:b:1:p:/srv/d00001", "c:big:b:1:p:/srv/d00002"]
         with Monitor(lab.monitor_conf) as bare:
             self.truth = {query: bare.ask(query) for query in self.small + self.large}
+            tops = [("deep", "/srv"), ("big", "/srv/d00001"), (names[0], f"{lab.data}/seed")]
+            self.walks = {top: list(rows_below(bare, *top)) for top in tops}
         first.wait_ready(6)
 
     def _is_right(self, query: str, reply: Reply, cancelled: bool) -> bool:
         if reply.status in ("ok", "not_found"):
             absent = self.truth[query].startswith(b'{"warning"')
             return absent if reply.status == "not_found" else reply.data == self.truth[query]
-        if reply.status == "burp_error":
-            return "children were lost" in reply.message
-        return reply.status in ("unavailable", "timeout") or (
-            cancelled and reply.status == "cancelled"
-        )
+        return _is_excused(reply, cancelled)
+
+    def _record(self, query: str, reply: Reply, made_at: float, cancelled: bool = False) -> None:
+        taken = time.monotonic() - made_at
+        with self._lock:
+            self.outcome.statuses[reply.status] += 1
+            if not self._is_right(query, reply, cancelled) or taken > DEADLINE + LATENESS:
+                self.outcome.wrong.append(f"{query} after {taken:.1f} s: {reply}"[:500])
 
     def _call(self, number: int) -> None:
         chance = random.Random(f"{self.seed} {number}")
@@ -107,15 +139,50 @@ class Chaos:
                     break
                 reply = client.receive()
                 query, made_at, cancelled = pending.pop(reply.id)  # fails if it has ended before
-                taken = time.monotonic() - made_at
-                with self._lock:
-                    self.outcome.statuses[reply.status] += 1
-                    if not self._is_right(query, reply, cancelled) or taken > DEADLINE + LATENESS:
-                        self.outcome.wrong.append(f"{query} after {taken:.1f} s: {reply}"[:500])
+                self._record(query, reply, made_at, cancelled)
                 # It pauses as a real caller would, or outages would make up the count.
                 if reply.status == "unavailable":
                     self.done.wait(0.1)
             assert client.poll() is None
+
+    def _read_stream(self, client: Client, chance: random.Random) -> str | None:
+        """Reads one stream at full speed, slowly, or until a cancel. Returns what was wrong."""
+        name, path = top = chance.choice(list(self.walks))
+        truth, count = self.walks[top], 0
+        manner = chance.choice(["fast", "slow", "cancel"])
+        cancel_at = chance.choice([0, 1, len(truth) // 2]) if manner == "cancel" else None
+        id_, cancelled = client.submit_stream("walk", name, {"backup": 1, "path": path}), False
+        while True:
+            if cancel_at is not None and count >= cancel_at:
+                client.cancel(id_)
+                cancelled = True
+            reply = client.stream_read(id_, DEADLINE + LATENESS)
+            if not reply:
+                client.cancel(id_)
+                client.drain(id_)
+                return f"walk of {top} is late after {count} rows"
+            if not reply.is_chunk:
+                break
+            rows = reply.rows()
+            if cancelled or rows != truth[count : count + len(rows)]:
+                return f"walk of {top} gave a wrong chunk after {count} rows: {reply}"
+            count += len(rows)
+            if manner == "slow":  # the unread chunks must not hold up a query
+                self.done.wait(chance.uniform(0, 0.5))
+                query, made_at = chance.choice(self.small), time.monotonic()
+                self._record(query, client.query(query), made_at)
+        with self._lock:
+            self.outcome.streams[reply.status] += 1
+            self.outcome.cut_short += count > 0 and reply.status not in ("ok", "cancelled")
+        is_right = count == len(truth) if reply.status == "ok" else _is_excused(reply, cancelled)
+        return None if is_right else f"walk of {top} ended after {count} rows: {reply}"
+
+    def _walk(self, number: int) -> None:
+        chance = random.Random(f"{self.seed} walker {number}")
+        with Client(self.credentials[number % 2], timeout=DEADLINE) as client:
+            while not self.done.wait(0.1):
+                if fault := self._read_stream(client, chance):
+                    self.outcome.wrong.append(fault[:500])
 
     def _pause(self, most: float) -> None:
         self.done.wait(self.random.uniform(0.1, most))
@@ -165,8 +232,9 @@ class Chaos:
 
     def run(self, requests: int, pause: float) -> Outcome:
         """Goes through every fault, in a new order each time, until so many requests have ended."""
-        with ThreadPoolExecutor(CALLERS) as threads:
+        with ThreadPoolExecutor(CALLERS + WALKERS) as threads:
             calls = [threads.submit(self._call, number) for number in range(CALLERS)]
+            calls += [threads.submit(self._walk, number) for number in range(WALKERS)]
             try:
                 while sum(dict(self.outcome.statuses).values()) < requests and not any(
                     call.done() for call in calls

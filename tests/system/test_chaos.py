@@ -15,4 +15,5 @@ def test_every_request_ends_once_in_time_and_rightly_while_parts_fail(tmp_path):
         assert outcome.wrong == []
         assert len(outcome.faults) == 10
         assert outcome.statuses["ok"] > sum(outcome.statuses.values()) / 3, outcome.statuses
+        assert {"ok", "cancelled"} <= set(outcome.streams), outcome.streams
         chaos.check_recovery()
