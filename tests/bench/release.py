@@ -54,9 +54,10 @@ def burpui_round(lab: Lab, fleet: service.Fleet, pair: list[Release]) -> Samples
     with serving(lab, pair) as uis:
         for each in pair:
             yield each, {burpui.REPORT: burpui.time_report(uis[each])}
-        time.sleep(burpui.REPORT_PAUSE)
-        for each in pair:
-            yield each, {burpui.AGAIN: burpui.time_report(uis[each])}
+        for order in (pair, pair[::-1]):
+            time.sleep(burpui.REPORT_PAUSE)
+            for each in order:
+                yield each, {burpui.AGAIN: burpui.time_report(uis[each])}
 
 
 def measure() -> Iterator[Figure]:
