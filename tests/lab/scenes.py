@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import signal
 from collections.abc import Iterable
 
 from lab.host import wait_for
 from lab.library import Client
 from lab.scripted_burp import ScriptedBurp
-from lab.stack import Broker
-from lab.wire import Peer
 
 
 def submit(client: Client, queries: Iterable[str]) -> dict[int, str]:
@@ -25,12 +22,3 @@ def hold_request(client: Client, scripted: ScriptedBurp, query: str, **how: bool
     scripted.hold(query, **how)
     submit(client, [query])
     return wait_for("a child to take the query", lambda: scripted.held(query))[0]
-
-
-def stop_with_refusal(broker: Broker, worker: Peer) -> None:
-    """Stops the broker while its worker has a request, which the worker then turns down."""
-    request = worker.receive("query")
-    broker.signal(signal.SIGTERM)
-    worker.receive("leave")
-    worker.refuse(request, "unavailable", "stopping too")
-    broker.wait()

@@ -294,6 +294,19 @@ class TestFailover:
             each.refuse(request, "unavailable", f"refusal {number}")
         fails(answer, burpmq.Unavailable, "refusal 3")
 
+    def test_half_a_reply_is_no_success_when_the_remaining_broker_has_already_refused(
+        self, client_of_both, start, broker, spare
+    ):
+        answer = start(client_of_both.query, "c:x")
+        for each in (broker, spare, broker):
+            each.refuse(each.receive("query"), "unavailable", "no worker")
+        spare.begin_reply(spare.receive("query"))
+        spare.close()
+        while not answer.done():
+            if request := broker.poll(0.05):
+                broker.refuse(request, "unavailable", "no worker")
+        fails(answer, burpmq.Unavailable)
+
     def test_leaving_broker_finishes_what_it_has_and_gets_no_more(
         self, client_of_both, start, broker, spare
     ):

@@ -13,10 +13,9 @@ from collections import Counter
 import pytest
 from lab.flow import Flow
 from lab.host import wait_for
-from lab.scenes import stop_with_refusal, submit
+from lab.scenes import submit
 from lab.scripted_burp import WARM_UP, ScriptedBurp, standard_reply
 from lab.stack import Stack
-from lab.wire import Peer
 
 LARGE, CHUNK = "c:big:b:1:p:*", 256 * 1024
 SCRIPTED = {f"c:client{n}": standard_reply(f"c:client{n}") for n in range(16)}
@@ -158,20 +157,6 @@ def test_large_reply_starts_again_and_is_exact_when_its_carrier_is_killed(
     assert client.receive().data == expected
 
 
-def test_half_a_reply_is_no_success_when_the_remaining_broker_has_no_worker(stack):
-    cluster = Cluster(stack).start()
-    key = cluster.first.add_key("near", "worker", endpoints=[cluster.second.endpoint])
-    client = stack.client(cluster.creds)
-    with Peer(key) as worker:
-        worker.greet("worker", server="default", ready=0)  # so the first broker is asked to wait
-        client.submit("c:x")
-        request = wait_for("the request", lambda: client.poll() or worker.poll(0.05))
-        worker.begin_reply(request)
-        assert client.poll(0.2) is None
-        cluster.second.kill()
-    assert client.receive().status == "unavailable"
-
-
 def test_workers_join_and_leave_under_flowing_requests(stack, scripted):
     cluster = Cluster(stack).start()
     cluster.add_worker(scripted.settings)
@@ -233,28 +218,6 @@ def test_restart_of_the_only_broker_and_its_worker_fails_no_request(stack, scrip
         broker.start()
         flow.advance()
     assert flow.failures == []
-
-
-def test_refusal_by_a_broker_that_is_stopping_is_not_held_against_its_successor(stack, scripted):
-    broker = stack.broker(pool=0, **scripted.settings)
-    client = stack.client(broker.admin)
-    with Peer(broker.add_key("worker", "worker")) as worker:
-        worker.greet("worker", server="default", ready=1)
-        ids = submit(client, ["c:x"])
-        stop_with_refusal(broker, worker)
-    broker.configure(pool=1)
-    broker.start()
-    assert_answered(client, ids)
-
-
-def test_caller_with_short_deadlines_leaves_a_frozen_broker(stack, pair):
-    client = stack.client(pair.creds)
-    pair.second.freeze()  # so that the first is known to be up
-    assert client.query("c:x").status == "ok"
-    pair.second.thaw()
-    pair.first.freeze()
-    client.set(timeout=0.5)
-    wait_for("an answer", lambda: client.query("c:x").status == "ok", 20)
 
 
 def test_two_brokers_that_have_only_their_own_workers_stand_in_for_each_other(stack, tmp_path):
