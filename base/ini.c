@@ -32,6 +32,7 @@ typedef struct {
     FILE *file;
     size_t lines;
     bytes_t section; /* the current one, with which the next batch starts */
+    int section_line;
 } batch_t;
 
 static bytes_t take_line(bytes_t *text)
@@ -87,17 +88,18 @@ static bool is_plain_name(bytes_t name)
     return name.size > 0 && name.size <= NAME_MAX_SIZE;
 }
 
-static bool mend_section(bytes_t line, batch_t *batch, problem_t *problem)
+static bool mend_section(bytes_t line, int number, batch_t *batch, problem_t *problem)
 {
     bytes_t name = bytes_trim(bytes_take_until(&line, ']'));
     if (!bytes_skip(&line, "]") || !is_comment(bytes_trim(line)) || !is_plain_name(name))
         return FAIL(problem, "a section must read [Name]");
     fprintf(batch->file, "[%.*s]\n", BYTES_ARGS(name));
     batch->section = name;
+    batch->section_line = number;
     return true;
 }
 
-static bool mend_entry(ini_t *ini, bytes_t line, int number, FILE *mended, problem_t *problem)
+static bool mend_entry(ini_t *ini, bytes_t line, int number, batch_t *batch, problem_t *problem)
 {
     bytes_t name = bytes_trim(bytes_take_until(&line, '='));
     if (!bytes_skip(&line, "=") || bytes_hold(name, ':'))
@@ -111,8 +113,9 @@ static bool mend_entry(ini_t *ini, bytes_t line, int number, FILE *mended, probl
     keep(ini, (bytes_t){"", 1});
     if (strlen(value) > INI_VALUE_MAX)
         return FAIL(problem, "the value is longer than %d bytes", INI_VALUE_MAX);
-    fprintf(mended, "%.*s@%zu = %d\n", BYTES_ARGS(name), ini->count, number);
-    ini->entries[ini->count++] = (ini_entry_t){.value = value, .line = number};
+    fprintf(batch->file, "%.*s@%zu = %d\n", BYTES_ARGS(name), ini->count, number);
+    ini->entries[ini->count++] =
+        (ini_entry_t){.value = value, .line = number, .section_line = batch->section_line};
     return true;
 }
 
@@ -165,8 +168,8 @@ static bool read_lines(ini_t *ini, bytes_t text, batch_t *batch, problem_t *prob
         bytes_t line = take_line(&text);
         if (is_comment(line))
             continue;
-        if (bytes_skip(&line, "[") ? !mend_section(line, batch, problem)
-                                   : !mend_entry(ini, line, number, batch->file, problem))
+        if (bytes_skip(&line, "[") ? !mend_section(line, number, batch, problem)
+                                   : !mend_entry(ini, line, number, batch, problem))
             return FAIL(problem, "%s:%d: %s", ini->path, number, problem->text);
         if (++batch->lines == BATCH_LINES && !finish_batch(ini, batch, problem))
             return false;
@@ -288,6 +291,11 @@ void ini_destroy(ini_t **ini)
     *ini = NULL;
 }
 
+const char *ini_path(const ini_t *ini)
+{
+    return ini->path;
+}
+
 const ini_entry_t *ini_entry(const ini_t *ini, size_t index)
 {
     return index < ini->count ? &ini->entries[index] : NULL;
@@ -313,6 +321,13 @@ const ini_entry_t *ini_require(const ini_t *ini, const char *section, const char
 bool ini_blame(const ini_t *ini, const ini_entry_t *entry, problem_t *problem)
 {
     return FAIL(problem, "%s:%d: %s %s", ini->path, entry->line, entry->name, problem->text);
+}
+
+void ini_write_text(FILE *out, const char *name, const char *text)
+{
+    /* A value with both kinds of quote can only have been written bare. */
+    const char *quote = !strchr(text, '"') ? "\"" : !strchr(text, '\'') ? "'" : "";
+    fprintf(out, "%s = %s%s%s\n", name, quote, text, quote);
 }
 
 bool ini_check_format(const ini_t *ini, const char *section, problem_t *problem)

@@ -15,6 +15,7 @@ typedef struct {
     const char *name;    /* in lower case */
     const char *value;   /* without its quotes */
     int line;
+    int section_line; /* that of the [Section] above it, or 0 */
 } ini_entry_t;
 
 typedef struct ini ini_t;
@@ -29,6 +30,8 @@ MUST_CHECK ini_t *ini_parse(bytes_t text, const char *path, problem_t *problem);
 /* Wipes the values, which may be secrets. */
 void ini_destroy(ini_t **ini);
 
+const char *ini_path(const ini_t *ini);
+
 /* Entries in the file's order, then NULL. */
 const ini_entry_t *ini_entry(const ini_t *ini, size_t index);
 
@@ -41,6 +44,9 @@ const ini_entry_t *ini_require(const ini_t *ini, const char *section, const char
 
 /* Puts the entry's file, line and name before the sentence in `problem`. Returns false. */
 bool ini_blame(const ini_t *ini, const ini_entry_t *entry, problem_t *problem);
+
+/* Writes `name = text`, with the quotes that make it read back the same. */
+void ini_write_text(FILE *out, const char *name, const char *text);
 
 /* Checks that the file's `format` in `section` is the one that this release reads. */
 MUST_CHECK bool ini_check_format(const ini_t *ini, const char *section, problem_t *problem);

@@ -78,6 +78,13 @@ bool value_duration(const char *text, nanos_t *value, problem_t *problem)
            FAIL(problem, "must be seconds, or a time such as 0.5s, 10m or 36h, not \"%s\"", text);
 }
 
+bool value_percent(const char *text, int64_t *value, problem_t *problem)
+{
+    static const unit_t units[] = {{"", 100}, {"%", 1}, {0}};
+    return (read_quantity(text, units, value) && *value <= 100) ||
+           FAIL(problem, "must be a share such as 50%% or 0.5, not \"%s\"", text);
+}
+
 static bool is_made_of(bytes_t text, const char *alphabet)
 {
     for (size_t i = 0; i < text.size; i++)

@@ -20,6 +20,9 @@ MUST_CHECK bool value_size(const char *text, int64_t *value, problem_t *problem)
 /* Seconds, or a number with s, m, h or d. It may have a fraction. */
 MUST_CHECK bool value_duration(const char *text, nanos_t *value, problem_t *problem);
 
+/* A share such as 50% or 0.5, as a whole percent from 0 to 100. */
+MUST_CHECK bool value_percent(const char *text, int64_t *value, problem_t *problem);
+
 /* The name of a server or of a key. */
 MUST_CHECK bool value_name(bytes_t text, problem_t *problem);
 

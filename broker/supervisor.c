@@ -61,8 +61,7 @@ static bool copy_file(int fd, const char *path)
 
 static bool write_settings(int fd, const settings_t *given, bool with_copies)
 {
-    settings_t *settings = NEW(settings_t);
-    *settings = *given;
+    settings_t *settings = settings_copy(given);
     snprintf(settings->worker.credentials, sizeof(setting_text_t), CREDENTIALS_PATH);
     snprintf(settings->gateway.credentials, sizeof(setting_text_t), CREDENTIALS_PATH);
     if (with_copies) {

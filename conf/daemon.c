@@ -142,7 +142,10 @@ bool daemon_reload(daemon_t *daemon, daemon_check_fn *check, void *arg)
         settings_keep_fixed(settings, daemon->settings);
     bool good = settings && check(arg, settings, &problem);
     if (good) {
+        /* Others point to the running settings, so the new ones take their place. */
+        health_sections_t old_health = daemon->settings->health;
         *daemon->settings = *settings;
+        settings->health = old_health;
         log_info("reloaded the configuration");
     } else {
         log_error("%s. The old settings stay", problem.text);

@@ -55,6 +55,7 @@ static const setting_t table[] = {
 
     {AT(worker, server), NAME, RESTART, "default"},
     {AT(worker, credentials), TEXT, RESTART, ""},
+    {AT(worker, data_dir), TEXT, RESTART, ""},
     {AT(worker, max_queue), SIZE, 0, "16M", "1K", "64G"},
     {AT(worker, max_reply), SIZE, 0, "1G", "1K", "64G"},
     {AT(worker, max_held), SIZE, 0, "2G", "1M", "1024G"},
@@ -131,7 +132,10 @@ static const setting_t *find(const ini_entry_t *entry)
 static void warn_unknown(const ini_t *ini, const ini_entry_t *entry, const setting_t *namesake)
 {
     problem_t warning;
-    if (namesake)
+    const char *health_section = health_section_for(entry->name);
+    if (health_section)
+        problem_set(&warning, "is ignored here: it belongs in [%s]", health_section);
+    else if (namesake)
         problem_set(&warning, "is ignored here: it belongs in [%c%s]",
                     namesake->section[0] - 'a' + 'A', namesake->section + 1);
     else
@@ -145,6 +149,8 @@ settings_t *settings_from(const ini_t *ini, problem_t *problem)
     settings_t *settings = settings_defaults();
     const ini_entry_t *entry;
     for (size_t i = 0; settings && (entry = ini_entry(ini, i)); i++) {
+        if (is_health_section(entry->section) && health_section_for(entry->name))
+            continue;
         const setting_t *setting = find(entry);
         if (!setting || strcmp(setting->section, entry->section) != 0) {
             warn_unknown(ini, entry, setting);
@@ -155,7 +161,16 @@ settings_t *settings_from(const ini_t *ini, problem_t *problem)
             settings_destroy(&settings);
         }
     }
+    if (settings && !health_sections_read(&settings->health, ini, problem))
+        settings_destroy(&settings);
     return settings;
+}
+
+char *settings_data_dir(const settings_t *settings)
+{
+    if (*settings->worker.data_dir)
+        return must_copy(bytes_of(settings->worker.data_dir));
+    return must_format("%s/data/%s", settings->broker.state_dir, settings->worker.server);
 }
 
 char *settings_find(void)
@@ -186,10 +201,20 @@ settings_t *settings_load(const char *path, problem_t *problem)
     return settings;
 }
 
+settings_t *settings_copy(const settings_t *settings)
+{
+    settings_t *copy = NEW(settings_t);
+    *copy = *settings;
+    copy->health = health_sections_copy(&settings->health);
+    return copy;
+}
+
 void settings_destroy(settings_t **settings)
 {
-    if (*settings)
-        sodium_memzero((*settings)->global.password, sizeof(setting_text_t));
+    if (!*settings)
+        return;
+    sodium_memzero((*settings)->global.password, sizeof(setting_text_t));
+    health_sections_clear(&(*settings)->health);
     free(*settings);
     *settings = NULL;
 }
@@ -207,19 +232,17 @@ void settings_keep_fixed(settings_t *settings, const settings_t *running)
     }
 }
 
-static void write_value(FILE *out, kind_t kind, const void *field)
+static void write_setting(FILE *out, const setting_t *setting, const void *field)
 {
-    if (kind == BOOLEAN) {
-        fputs(*(const bool *)field ? "true" : "false", out);
-    } else if (kind == COUNT || kind == SIZE) {
-        fprintf(out, "%" PRId64, *(const int64_t *)field);
-    } else if (kind == DURATION) {
-        fprintf(out, "%.9f", to_seconds(*(const nanos_t *)field));
-    } else {
-        /* A value with both kinds of quote can only have been written bare. */
-        const char *quote = !strchr(field, '"') ? "\"" : !strchr(field, '\'') ? "'" : "";
-        fprintf(out, "%s%s%s", quote, (const char *)field, quote);
-    }
+    fprintf(out, "[%s]\n", setting->section);
+    if (setting->kind == BOOLEAN)
+        fprintf(out, "%s = %s\n", setting->name, *(const bool *)field ? "true" : "false");
+    else if (setting->kind == COUNT || setting->kind == SIZE)
+        fprintf(out, "%s = %" PRId64 "\n", setting->name, *(const int64_t *)field);
+    else if (setting->kind == DURATION)
+        fprintf(out, "%s = %.9f\n", setting->name, to_seconds(*(const nanos_t *)field));
+    else
+        ini_write_text(out, setting->name, field);
 }
 
 char *settings_format(const settings_t *settings)
@@ -228,12 +251,10 @@ char *settings_format(const settings_t *settings)
     size_t size;
     FILE *out = must(open_memstream(&text, &size));
     for (const setting_t *setting = table; setting < table + COUNT_OF(table); setting++) {
-        if ((setting->flags & GATEWAY) && !settings->wants_gateway)
-            continue;
-        fprintf(out, "[%s]\n%s = ", setting->section, setting->name);
-        write_value(out, setting->kind, (const char *)settings + setting->offset);
-        fputc('\n', out);
+        if (!(setting->flags & GATEWAY) || settings->wants_gateway)
+            write_setting(out, setting, (const char *)settings + setting->offset);
     }
+    health_sections_write(&settings->health, out);
     fclose(out);
     return text;
 }

@@ -3,6 +3,7 @@
 
 #include "base/ini.h"
 #include "base/value.h"
+#include "conf/health_sections.h"
 
 #define PUBLISHED_PASSWORD "password123456" /* bui-monitor's default */
 
@@ -41,6 +42,7 @@ typedef struct {
     struct {
         setting_text_t server;
         setting_text_t credentials;
+        setting_text_t data_dir; /* may be empty: use settings_data_dir */
         int64_t max_queue;
         int64_t max_reply;
         int64_t max_held;
@@ -56,7 +58,8 @@ typedef struct {
         int64_t max_callers;
         int64_t max_buffered;
     } gateway;
-    bool wants_gateway; /* the file sets port, bind, password or one of the ssl settings */
+    health_sections_t health; /* owns memory, so copy settings with settings_copy */
+    bool wants_gateway;       /* the file sets port, bind, password or one of the ssl settings */
 } settings_t;
 
 /* A reply is held whole, so it must be within both limits. */
@@ -65,6 +68,9 @@ static inline size_t settings_largest_reply(const settings_t *settings)
     return (size_t)MIN(settings->worker.max_reply, settings->worker.max_held);
 }
 
+/* The directory of the worker's files, for the caller to free. */
+MUST_CHECK char *settings_data_dir(const settings_t *settings);
+
 /* The path of the file to use when none is named, for the caller to free, or NULL. */
 MUST_CHECK char *settings_find(void);
 
@@ -72,6 +78,7 @@ MUST_CHECK char *settings_find(void);
 MUST_CHECK settings_t *settings_load(const char *path, problem_t *problem);
 MUST_CHECK settings_t *settings_from(const ini_t *ini, problem_t *problem);
 MUST_CHECK settings_t *settings_defaults(void);
+MUST_CHECK settings_t *settings_copy(const settings_t *settings);
 void settings_destroy(settings_t **settings);
 
 /* Undoes, with a warning for each, the changes from `running` that need a restart. */

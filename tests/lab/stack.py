@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from lab.gauges import PLAIN_BUILD
 from lab.host import BUILD, SOURCE, children_of, command_of, free_port, process_state, wait_for
 from lab.legacy import Caller
 from lab.library import Client
@@ -23,19 +24,27 @@ SANITIZER_REPORT = re.compile(r"\w+Sanitizer|: runtime error: ")
 D = TypeVar("D", bound="Daemon")
 
 
-def format_settings(settings: dict[str, object], preferred: str = "worker") -> str:
+def format_settings(settings: dict[str, Any], preferred: str = "worker") -> str:
     """A configuration file, with each setting in the section that conf/settings.c gives it.
 
-    A name that two sections have goes to the one `preferred`.
+    A name that two sections have goes to the one `preferred`. `health` holds the settings of
+    [Health], and `groups` those of each [Health NAME] by its name.
     """
     declared = re.findall(r"\{AT\((\w+), (\w+)\)", (SOURCE / "conf/settings.c").read_text())
     section_of = {name: section for section, name in declared}
     section_of |= {name: section for section, name in declared if section == preferred}
-    sections: dict[str, str] = {}
+    sections: dict[str, dict[str, object]] = {}
     for name, value in settings.items():
-        section = section_of[name].title()
-        sections[section] = sections.get(section, f"[{section}]\n") + f"{name} = {value}\n"
-    return "\n".join(sections.values())
+        if name == "health":
+            sections["Health"] = value
+        elif name == "groups":
+            sections |= {f"Health {group}": entries for group, entries in value.items()}
+        else:
+            sections.setdefault(section_of[name].title(), {})[name] = value
+    return "\n".join(
+        f"[{section}]\n" + "".join(f"{name} = {value}\n" for name, value in entries.items())
+        for section, entries in sections.items()
+    )
 
 
 def run(
@@ -90,6 +99,8 @@ class Daemon:
         self.arguments: list[object] = ["-c", self.conf]
         self.settings: dict[str, object] = {}
         self.process: subprocess.Popen[bytes] | None = None
+        if self.program != Gateway.program and build in (BUILD, PLAIN_BUILD):
+            settings.setdefault("data_dir", directory / "data")  # 199fc0f has no such setting
         self.configure(**settings)
 
     def __enter__(self: D) -> D:
@@ -107,6 +118,10 @@ class Daemon:
         """Configures it and sends SIGHUP, without waiting."""
         self.configure(**settings)
         self.signal(signal.SIGHUP)
+
+    @property
+    def data_dir(self) -> Path:
+        return Path(str(self.settings["data_dir"]))
 
     @property
     def pid(self) -> int:

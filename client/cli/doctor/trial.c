@@ -148,11 +148,11 @@ static int free_port(void)
 /* Makes the trial's keys in `directory`, and returns a descriptor for its settings, or -1. */
 static int prepare(const settings_t *real, const char *directory, problem_t *problem)
 {
-    settings_t *settings = NEW(settings_t);
-    *settings = *real;
+    settings_t *settings = settings_copy(real);
     settings->wants_gateway = false;
     settings->global.drain_timeout = TRIAL_TIMEOUT / 2;
     snprintf(settings->broker.state_dir, sizeof(setting_text_t), "%s", directory);
+    *settings->worker.data_dir = '\0'; /* the default is in state_dir, and so is temporary too */
     snprintf(settings->broker.listen, sizeof(setting_text_t), "tcp://127.0.0.1:%d", free_port());
     char *text = settings_format(settings);
     state_dir_t *state = state_dir_open(settings, true, problem);
