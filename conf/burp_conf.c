@@ -30,6 +30,8 @@ burp_line_t burp_conf_parse_line(bytes_t line)
     bytes_t name = bytes_trim(bytes_take_until(&line, '='));
     if (!bytes_skip(&line, "=") || bytes_start_with(name, "#"))
         return (burp_line_t){0};
+    if (name.size && name.data[name.size - 1] == ':') /* `name := value` starts a list anew */
+        name = bytes_trim((bytes_t){name.data, name.size - 1});
     return (burp_line_t){name, unquote(bytes_trim(line))};
 }
 

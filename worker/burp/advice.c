@@ -22,6 +22,7 @@ problem_t advice_on_refusal(const char *words, size_t admitted, size_t wanted)
                   "burp-server.conf, or a certificate may not be trusted"},
         {"Can't read ssl_cert",
          "This user must be able to read it, and OpenSSL refuses SHA-1 and short keys"},
+        {ADVICE_FAILING_OVER, "A worker keeps to one server, and does not follow server_failover"},
     };
     problem_t problem;
     if (admitted && advice_means_no_slot(words)) {

@@ -4,6 +4,8 @@
 
 #include "base/problem.h"
 
+#define ADVICE_FAILING_OVER "Failing over"
+
 /* Whether the words may mean that the server has reached max_status_children. */
 bool advice_means_no_slot(const char *words);
 

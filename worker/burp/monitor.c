@@ -8,6 +8,7 @@
 #include "base/runtime/alloc.h"
 #include "base/runtime/process.h"
 #include "conf/burp_conf.h"
+#include "worker/burp/advice.h"
 #include "worker/burp/framing.h"
 #include "worker/burp/shim.h"
 
@@ -82,7 +83,7 @@ static bool is_routine(bytes_t remark)
     return remark.size == 0;
 }
 
-/* Returns false, with the last_error set, for a version that gives wrong answers. */
+/* Returns false, with last_error set, for a version that gives wrong answers. */
 static bool note_version(monitor_t *monitor, char version[static 32], bytes_t text,
                          const char *whose)
 {
@@ -122,6 +123,8 @@ static void on_remark(monitor_t *monitor, bytes_t remark, nanos_t now)
             strlen(monitor->last_error.text) < 400 ? monitor->last_error.text : "";
         problem_set(&monitor->last_error, "%s%s%.*s", earlier, *earlier ? "; " : "",
                     BYTES_ARGS(remark));
+        /* burp says this before it tries a server_failover, whose backups are not this server's. */
+        usable = !bytes_start_with(remark, ADVICE_FAILING_OVER);
     }
     if (!usable)
         notify(monitor, MONITOR_FAILED, now);
@@ -240,7 +243,7 @@ static bool run_monitor(monitor_t *monitor)
     char *cname = burp_conf_get(monitor->settings->burp.bconfcli, "cname", &(problem_t){0});
     note_cname(monitor, bytes_of(cname));
     free(cname);
-    /* -v keeps the greeting and the errors coming where burp.conf has stdout = 0. */
+    /* Where burp.conf has stdout = 0, only -v shows the greeting, errors and a failover. */
     const char *argv[] = {monitor->settings->burp.burpbin,
                           "-c",
                           monitor->settings->burp.bconfcli,
