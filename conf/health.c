@@ -25,39 +25,35 @@ static bool is_member(const health_section_t *group, const char *burp_client,
     return false;
 }
 
-/* If a level sets only one of warn and crit, and they then cross, the other moves to meet it. */
-static void override(health_limits_t *limits, const health_section_t *level)
+/* `levels` has the most specific first, and ends with the defaults, which set everything. */
+static health_limits_t combine(const health_section_t *const *levels)
 {
-    if (level->warn >= 0) {
-        limits->warn = level->warn;
-        limits->crit = MAX(limits->crit, level->warn);
-    }
-    if (level->crit >= 0) {
-        limits->crit = level->crit;
-        limits->warn = MIN(limits->warn, level->crit);
-    }
-    if (level->shrink >= 0)
-        limits->shrink = level->shrink;
-    limits->ignore = level->ignore;
+    const health_section_t *const *warn = levels, *const *crit = levels, *const *shrink = levels;
+    while ((*warn)->warn < 0)
+        warn++;
+    while ((*crit)->crit < 0)
+        crit++;
+    while ((*shrink)->shrink < 0)
+        shrink++;
+    health_limits_t limits = {(*warn)->warn, (*crit)->crit, (*shrink)->shrink, (*levels)->ignore};
+    if (limits.warn > limits.crit) /* the one from the more specific level stays */
+        limits.warn = limits.crit = warn < crit ? limits.warn : limits.crit;
+    return limits;
 }
 
 health_limits_t health_limits(const settings_t *settings, const char *burp_client,
                               const char *const *labels, int64_t warn, int64_t crit)
 {
-    const health_section_t *general = NULL, *group = NULL;
+    static const health_section_t unset = {.warn = -1, .crit = -1, .shrink = -1};
+    static const health_section_t defaults = {.warn = 36L * 3600, .crit = 72L * 3600, .shrink = 50};
+    const health_section_t caller = {.warn = warn, .crit = crit, .shrink = -1};
+    const health_section_t *general = &unset, *group = &unset;
     for (size_t i = 0; i < settings->health.count; i++) {
         const health_section_t *section = &settings->health.items[i];
         if (!*section->name)
             general = section;
-        else if (!group && is_member(section, burp_client, labels))
+        else if (group == &unset && is_member(section, burp_client, labels))
             group = section;
     }
-
-    health_limits_t limits = {.warn = 36L * 3600, .crit = 72L * 3600, .shrink = 50};
-    if (general)
-        override(&limits, general);
-    override(&limits, &(health_section_t){.warn = warn, .crit = crit, .shrink = -1});
-    if (group)
-        override(&limits, group);
-    return limits;
+    return combine((const health_section_t *[]){group, &caller, general, &defaults});
 }

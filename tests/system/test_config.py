@@ -89,6 +89,7 @@ def test_bui_monitors_file_works(stack, scripted, encode, leftovers):
         ("Burp", "timeout = 0", "timeout must be from 0.1 to 1d"),
         ("Broker", "listen = localhost:11112", "listen must read tcp://HOST:PORT"),
         ("Worker", "server = two words", "server must be 1 to"),
+        ("Health", "shrink = half", "shrink must be a share such as 50% or 0.5, or off"),
         ("Worker", "memory = 5 apples", "memory must be a size such as"),
     ],
 )
@@ -126,11 +127,12 @@ def test_missing_file_is_named(tmp_path, program):
 
 
 def test_unknown_or_misplaced_name_gets_a_warning_and_no_more(stack):
-    broker = start_with(stack, "[Global]\npool = 0\npol = 9\ntimeout = 3\n")
+    broker = start_with(stack, "[Global]\npool = 0\npol = 9\ntimeout = 3\nwarn = 1h\n")
     assert f"warning: {broker.conf}:3: pol is not a setting" in broker.log()
     assert (
         f"warning: {broker.conf}:4: timeout is ignored here: it belongs in [Burp]" in broker.log()
     )
+    assert f"{broker.conf}:5: warn is ignored here: it belongs in [Health]" in broker.log()
     assert broker.status()["servers"] == []
 
 
