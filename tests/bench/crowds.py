@@ -9,13 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from lab.burp import Lab, Monitor
+from lab.gauges import megabytes
 from lab.host import BUILD
 from lab.scripted_burp import ScriptedBurp
 from lab.stack import Broker, Stack, peak_memory
 
 from bench.figure import Figure
 from bench.memory import build_index
-from bench.tools import load, megabytes, scratch_stack, timed
+from bench.tools import load, scratch_stack, timed
 
 Settings = dict[str, Any]
 

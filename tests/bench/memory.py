@@ -10,12 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from lab.burp import Lab, Monitor
+from lab.gauges import megabytes
 from lab.host import wait_for
 from lab.library import Client
 from lab.stack import Broker, Stack
 
 from bench.figure import Figure
-from bench.tools import Load, load, megabytes, scratch_stack, timed
+from bench.tools import Load, load, scratch_stack, timed
 
 BUDGET_MB = 8
 

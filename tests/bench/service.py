@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from lab.burp import Lab, Monitor
+from lab.gauges import megabytes
 from lab.host import BUILD, free_port
 from lab.stack import Broker, Stack
 
 from bench.figure import Figure
-from bench.tools import SHIM, Load, load, megabytes, scratch_stack, timed
+from bench.tools import SHIM, Load, load, scratch_stack, timed
 
 DEPTH, PIPELINED, ROUNDS = 256, 100_000, 5
 

@@ -1,10 +1,9 @@
-"""What the benchmarks share: a stack to measure, load to put on it, and gauges."""
+"""What the benchmarks share: a stack to measure, load to put on it, and a stopwatch."""
 
 from __future__ import annotations
 
 import contextlib
 import json
-import re
 import subprocess
 import tempfile
 import time
@@ -69,9 +68,3 @@ def timed(work: Callable[..., object], *args: object) -> float:
     start = time.perf_counter()
     work(*args)
     return time.perf_counter() - start
-
-
-def megabytes(pid: int, field: str) -> float:
-    """A process's Pss, or a field of its status such as VmRSS or VmHWM."""
-    text = Path(f"/proc/{pid}/{'smaps_rollup' if field == 'Pss' else 'status'}").read_text()
-    return int(re.findall(rf"^{field}:\s+(\d+)", text, re.MULTILINE)[0]) * 1024 / 1e6
