@@ -83,15 +83,28 @@ void stats_cancel(stats_t *stats, connection_t *client, uint64_t id)
     }
 }
 
+/* The status has room for one problem. That of a worker whose data_dir is in order comes first,
+ * since it can only be about children, and so is the more urgent. */
+static const char *problem_of(const server_t *server)
+{
+    const char *problem = TAILQ_EMPTY(&server->workers) ? "no worker is connected" : NULL;
+    const worker_t *worker;
+    TAILQ_FOREACH(worker, &server->workers, in_server) {
+        if (worker->problem && !json_integer(worker->metrics, "data_unsaved"))
+            return worker->problem;
+        problem = problem ? problem : worker->problem;
+    }
+    return problem;
+}
+
 static void write_server(FILE *out, const server_t *server)
 {
     metrics_t sum = {0};
     size_t workers = 0;
-    const char *problem = TAILQ_EMPTY(&server->workers) ? "no worker is connected" : NULL;
+    const char *problem = problem_of(server);
     const worker_t *worker;
     TAILQ_FOREACH(worker, &server->workers, in_server) {
         workers++;
-        problem = problem ? problem : worker->problem;
 #define X(name, grows, description) sum.name += (uint64_t)json_integer(worker->metrics, #name);
         METRICS(X)
 #undef X

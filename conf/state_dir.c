@@ -104,8 +104,8 @@ static bool open_broker_keys(state_dir_t *state, bool create, problem_t *problem
     if (create && lacks(state, STATE_DIR_BROKER_KEY)) {
         if (!lacks(state, STATE_DIR_KEYRING))
             return FAIL(problem,
-                        "%s is missing, and all credentials depend on it. Restore it, or empty "
-                        "the directory to start with new keys",
+                        "%s is missing, and all credentials depend on it. Restore it, or delete "
+                        "the file " STATE_DIR_KEYRING " beside it to start with new keys",
                         path.text);
         if (!file_sync_name(state->settings->broker.state_dir, state->fd, problem))
             return false;

@@ -13,9 +13,11 @@ endfunction()
 
 # A gateway takes bui-monitor's port, and the broker may run one. After= waits for the port.
 set(replaces "Conflicts=bui-monitor.service\nAfter=bui-monitor.service")
-add_unit(broker daemon ${replaces} "StateDirectory=burpmq\nStateDirectoryMode=0700")
+# The broker keeps its keys there, and a worker its data_dir.
+set(state "StateDirectory=burpmq\nStateDirectoryMode=0700")
+add_unit(broker daemon ${replaces} ${state})
 add_unit(gateway daemon ${replaces} "")
-add_unit(worker daemon "" "")
+add_unit(worker daemon "" ${state})
 add_unit(exporter exporter "" "")
 
 install(FILES burpmq.sysusers DESTINATION lib/sysusers.d RENAME burpmq.conf)

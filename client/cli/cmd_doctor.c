@@ -22,7 +22,7 @@ static const char *own_credentials(const settings_t *settings)
                                          : settings->gateway.credentials;
 }
 
-/* For good, so that burp, which the configuration names, never runs with more than the service. */
+/* Drops root for good, so that the burpbin that the file names gets only the service's rights. */
 static bool become_service(doctor_t *doctor, const struct passwd *user)
 {
     const char *credentials = own_credentials(doctor->settings);
@@ -144,11 +144,13 @@ static void examine(doctor_t *doctor, const char *path)
         mq = find_local_broker(doctor);
     if (settings->wants_gateway && (lone_gateway || !(mq || lone_worker)))
         doctor_check_gateway_port(doctor);
-    if (has_pool && doctor_check_monitors(doctor) && lone_worker && !mq) {
+    bool needs_key = has_pool && doctor_check_monitors(doctor) && lone_worker && !mq;
+    if (needs_key)
         mq = borrow_key(doctor);
-        if (!mq)
-            return;
-    }
+    if (has_pool && !mq)
+        doctor_check_data_dir(doctor);
+    if (needs_key && !mq)
+        return;
 
     if (mq && has_pool)
         doctor_ask_pool(doctor, mq, settings->worker.server);

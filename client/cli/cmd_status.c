@@ -6,12 +6,13 @@
 #include "client/cli/fleet.h"
 #include "client/cli/grid.h"
 #include "client/cli/human.h"
+#include "client/cli/server_problem.h"
 
 /* A child that is warming up after a failure does not make a server any less down. */
 static bool is_down(const json_t *server)
 {
     return json_integer(server, "children_ready") == 0 &&
-           (json_integer(server, "children_warming") == 0 || *json_text(server, "problem"));
+           (json_integer(server, "children_warming") == 0 || *server_children_problem(server));
 }
 
 static const char *state_of(const json_t *server)
@@ -41,6 +42,17 @@ static void add_server(grid_t *grid, const json_t *server)
     free(children);
 }
 
+static void print_problem(const json_t *server, const char *problem)
+{
+    if (!*problem)
+        return;
+    char *line = must_format("%s: %s", json_text(server, "name"), problem);
+    putchar('\n');
+    output_text(bytes_of(line));
+    putchar('\n');
+    free(line);
+}
+
 static void print_table(const json_t *servers, const char *only)
 {
     grid_t *grid = grid_new("SERVER,STATE,>WORKERS,>CHILDREN,>BUSY,>QUEUED,"
@@ -51,13 +63,10 @@ static void print_table(const json_t *servers, const char *only)
     grid_print(&grid);
 
     JSON_FOREACH(server, servers) {
-        if (!fleet_includes(server, only) || !*json_text(server, "problem"))
-            continue;
-        char *line = must_format("%s: %s", json_text(server, "name"), json_text(server, "problem"));
-        putchar('\n');
-        output_text(bytes_of(line));
-        putchar('\n');
-        free(line);
+        if (fleet_includes(server, only)) {
+            print_problem(server, server_children_problem(server));
+            print_problem(server, server_data_problem(server));
+        }
     }
 }
 

@@ -46,6 +46,7 @@ def test_the_sample_gives_each_setting_with_its_default():
         (section, name, default)
         for section, text in sections(r"^\[(\w+)\]$", SAMPLE)
         for name, default in re.findall(r"^#(\w+) = ?(.*)$", text, re.M)
+        if section != "health"  # conf/health_sections.c has a table of its own
     ]
     assert sampled == [setting[:3] for setting in declared()]
 

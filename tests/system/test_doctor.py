@@ -59,6 +59,9 @@ def test_a_good_setup_passes_and_nothing_is_left_behind(stack, real, tmp_path):
     assert report.ok["version"] == f"burp client {version}, server {version}"
     assert not list((tmp_path / "tmp").iterdir())
     assert not broker.state_dir.exists()
+    assert not broker.data_dir.exists()
+    assert report.ok["data_dir"] == f"the worker will make {broker.data_dir}"
+    assert "failover" not in report.warnings
 
 
 def test_a_monitor_that_is_nobodys_restore_client_is_told_so(stack):
@@ -107,6 +110,14 @@ def test_files_that_bconfcli_includes_are_followed_but_not_for_ever(stack, burp,
     assert "/no/such.key does not exist" in Report(broker).only_problem("ssl_key")
     included.write_text(". *.inc\n")
     assert "include itself" in Report(broker).only_problem("bconfcli")
+
+
+@pytest.mark.parametrize("sign", ["=", ":="])
+def test_server_failover_gets_a_warning(stack, scripted, tmp_path, sign):
+    (tmp_path / "site.inc").write_text(f"server_failover {sign} 127.0.0.2:4971\n")
+    scripted.settings["bconfcli"].write_text(f"mode = client\n. {tmp_path}/site.inc\n")
+    report = Report(stack.broker(start=False, pool=1, **scripted.settings))
+    assert "127.0.0.2:4971, which the worker does not follow" in report.warnings["failover"]
 
 
 def test_a_pool_above_max_status_children_is_given_the_size_that_fits(stack):
@@ -259,6 +270,7 @@ def host(burp, monkeypatch):
 
 def service_on(host, **settings):
     settings = {"burpbin": BURP, "bconfcli": host / "burp.conf", "pool": 1, **settings}
+    settings.setdefault("data_dir", "")  # so in state_dir, which is nobody's
     broker = Broker(host, prefix=as_user("nobody"), **settings)
     shutil.chown(broker.conf, "nobody")
     return broker
@@ -274,6 +286,12 @@ def test_a_file_that_the_services_user_cannot_read_is_named_with_the_user(host, 
     shutil.chown(host / file, "root")
     (host / file).chmod(0o600)
     assert f"cannot read {host / file} as user nobody" in Report(broker).only_problem(check)
+
+
+def test_a_data_dir_that_the_services_user_cannot_make_is_not_blamed_on_the_children(host):
+    report = Report(service_on(host, data_dir=host / "roots/data"))
+    assert f"cannot write to {host} as user nobody" in report.only_problem("data_dir")
+    assert "1 of 1 ready" in report.ok["children"]
 
 
 def test_a_low_port_is_only_a_warning_since_the_unit_may_grant_it(host):

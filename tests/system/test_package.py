@@ -94,6 +94,8 @@ def test_systemd_accepts_the_unit_and_finds_it_hardened(root, unit):
     root.run(f"systemd-analyze security --offline=true --threshold=25 {path}")
     conflicts = "Conflicts=bui-monitor.service" in root.run(f"cat {path}")
     assert conflicts == (unit in ("burpmq-broker", "burpmq-gateway"))
+    writes = "\nStateDirectory=burpmq\n" in root.run(f"cat {path}")
+    assert writes == (unit in ("burpmq-broker", "burpmq-worker"))
 
 
 def test_the_exporters_unit_names_its_key_when_that_is_missing(root):
@@ -156,24 +158,28 @@ def test_the_service_answers_from_bui_monitors_file_without_the_stall(root):
             (server,) = json.loads(root.run("burpmq status --json"))["servers"]
     assert json.loads(reply)["clients"][0]["name"] == "client0000"
     assert (server["children_ready"], server["children_stalling"]) == (1, 0)
+    assert server["problem"] is None
 
 
-def test_upgrading_and_removing_keep_keys_configuration_and_their_owner(root):
+def test_keys_and_configuration_outlast_a_purge_and_data_all_but_that(root):
     root.run("""
         cp /usr/share/burpmq/burpmq.sample.cfg /etc/burpmq/burpmq.cfg
         burpmq key add kept --role client --out /etc/burpmq/kept.creds
+        mkdir -p /var/lib/burpmq/data/paris && touch /var/lib/burpmq/data/paris/journal.db
         chown -R nobody /var/lib/burpmq
         dpkg-deb --raw-extract /dist/burpmq_*.deb /root/next
         sed -i 's/^Version: .*/&+next/' /root/next/DEBIAN/control
         dpkg-deb --build /root/next /root/next.deb
     """)
-    survey = "find /etc/burpmq /var/lib/burpmq -printf '%p %u %m\\n' -type f -exec cksum {} ';'"
+    survey = "find /etc/burpmq /var/lib/burpmq -name data -prune -o -printf '%p %u %m\\n'"
+    survey += " -type f -exec cksum {} ';'"
     before = root.run(survey)
     assert "broker.key" in before
     for step in ("--install /root/next.deb", "--remove burpmq", "--purge burpmq"):
         root.run(f"dpkg {step}")
         assert not list(root.path.glob("etc/systemd/system/*/burpmq*")), step
         assert root.run(survey) == before, step
+        assert (root / "var/lib/burpmq/data/paris/journal.db").exists() == ("purge" not in step)
     assert not (root / "usr/bin/burpmq").exists()
 
     root.run("dpkg --install /dist/burpmq_*.deb")

@@ -3,11 +3,14 @@
 #include <errno.h>
 #include <libgen.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/runtime/alloc.h"
 #include "conf/burp_conf.h"
 #include "conf/state_dir.h"
+
+enum { LEAST_FREE_BYTES = 1 << 20 };
 
 /* `wanted` is as for access(2), and `type` is S_IFREG or S_IFDIR. */
 static bool is_usable(const char *path, int wanted, mode_t type, problem_t *problem)
@@ -62,6 +65,17 @@ static bool check_certificate(doctor_t *doctor, const char *name)
     return good;
 }
 
+static void check_failover(doctor_t *doctor, const char *path)
+{
+    char *standby = burp_conf_get(path, "server_failover", &(problem_t){0});
+    if (standby && *standby)
+        doctor_say(doctor, VERDICT_WARNING, "failover",
+                   "%s has server_failover = %s, which the worker does not follow. To watch that "
+                   "server too, run another worker under another server name",
+                   path, standby);
+    free(standby);
+}
+
 static bool check_bconfcli(doctor_t *doctor, const char *path)
 {
     static const char *const certificates[] = {"ssl_cert_ca", "ssl_cert", "ssl_key"};
@@ -75,6 +89,7 @@ static bool check_bconfcli(doctor_t *doctor, const char *path)
         doctor_check_file(doctor, "bconfcli", path, true);
         for (size_t i = 0; i < COUNT_OF(certificates); i++)
             good &= check_certificate(doctor, certificates[i]);
+        check_failover(doctor, path);
     } else {
         doctor_say(doctor, VERDICT_PROBLEM, "bconfcli",
                    "%s is a burp server's configuration, and a client's is needed. Set bconfcli "
@@ -121,4 +136,42 @@ void doctor_check_state_dir(doctor_t *doctor)
             doctor_check_file(doctor, "state_dir", path, strcmp(names[i], STATE_DIR_KEYRING) != 0);
         free(path);
     }
+}
+
+/* `path` if it exists, or else the nearest of its parents that does. Free it. */
+static char *nearest_existing(const char *path)
+{
+    char *nearest = must_copy(bytes_of(path));
+    while (access(nearest, F_OK) != 0 && errno == ENOENT && strcmp(nearest, ".") != 0) {
+        char *parent = must_copy(bytes_of(dirname(nearest)));
+        free(nearest);
+        nearest = parent;
+    }
+    return nearest;
+}
+
+static bool has_room(const char *path, problem_t *problem)
+{
+    struct statvfs disk;
+    if (statvfs(path, &disk) != 0)
+        return true;
+    uint64_t free_bytes = (uint64_t)(geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
+    return free_bytes >= LEAST_FREE_BYTES || !disk.f_blocks ||
+           FAIL(problem, "the disk of %s is full. Make room, or move data_dir", path);
+}
+
+void doctor_check_data_dir(doctor_t *doctor)
+{
+    char *directory = settings_data_dir(doctor->settings), *nearest = nearest_existing(directory);
+    bool exists = strcmp(directory, nearest) == 0;
+    problem_t problem;
+    if (!is_usable(nearest, W_OK | X_OK, S_IFDIR, &problem) || !has_room(nearest, &problem))
+        doctor_say(doctor, VERDICT_PROBLEM, "data_dir",
+                   "the worker could not %s %s, so a restart would forget failed backups: %s",
+                   exists ? "use" : "make", directory, problem.text);
+    else
+        doctor_say(doctor, VERDICT_OK, "data_dir", "%s%s", exists ? "" : "the worker will make ",
+                   directory);
+    free(nearest);
+    free(directory);
 }

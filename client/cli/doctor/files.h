@@ -10,3 +10,6 @@ bool doctor_check_file(doctor_t *doctor, const char *check, const char *path, bo
 bool doctor_check_burp_files(doctor_t *doctor);
 
 void doctor_check_state_dir(doctor_t *doctor);
+
+/* For when no running worker can be asked. It makes and locks nothing. */
+void doctor_check_data_dir(doctor_t *doctor);

@@ -5,17 +5,18 @@
 
 #include "client/cli/answer.h"
 #include "client/cli/doctor/trial.h"
+#include "client/cli/server_problem.h"
 
 #define REQUEST_TIMEOUT SECONDS(5)
 
-enum { GLANCE_MS = 50 };
+enum { POLL_MS = 50 };
 
 /* As answers_wait, for one request, but a signal ends the wait. */
 static bool await(answer_t *answer, burpmq_t *mq, uint64_t id)
 {
     must_be_submitted(id);
     burpmq_reply_t *reply;
-    while (!(reply = burpmq_receive(mq, GLANCE_MS)))
+    while (!(reply = burpmq_receive(mq, POLL_MS)))
         if (doctor_signal)
             burpmq_cancel(mq, id);
     answer_clear(answer);
@@ -57,7 +58,7 @@ static bool has_settled(const json_t *server)
 {
     int64_t ready = json_integer(server, "children_ready");
     bool refused =
-        *json_text(server, "problem") && (!ready || json_integer(server, "children_failed") > 1);
+        *server_children_problem(server) && (!ready || json_integer(server, "children_failed") > 1);
     return json_integer(server, "workers") && !json_integer(server, "children_warming") &&
            (ready >= json_integer(server, "children_wanted") || refused);
 }
@@ -72,14 +73,21 @@ static void check_children(doctor_t *doctor, const json_t *server, const char *n
     else if (ready >= wanted)
         doctor_say(doctor, VERDICT_OK, "children", "%s: %" PRId64 " of %" PRId64 " ready", name,
                    ready, wanted);
-    else if (*json_text(server, "problem"))
+    else if (*server_children_problem(server))
         doctor_say(doctor, VERDICT_PROBLEM, "children", "%s: %s", name,
-                   json_text(server, "problem"));
+                   server_children_problem(server));
     else
         doctor_say(doctor, ready ? VERDICT_WARNING : VERDICT_PROBLEM, "children",
                    "%s: still warming, with %" PRId64 " of %" PRId64 " ready. A large burp "
                    "server can take minutes: raise --timeout",
                    name, ready, wanted);
+}
+
+static void check_data(doctor_t *doctor, const json_t *server, const char *name)
+{
+    const char *problem = server_data_problem(server);
+    doctor_say(doctor, *problem ? VERDICT_PROBLEM : VERDICT_OK, "data_dir", "%s: %s", name,
+               *problem ? problem : "no worker reports a problem with it");
 }
 
 static void check_shim(doctor_t *doctor, const json_t *server)
@@ -125,7 +133,7 @@ static void check_server(doctor_t *doctor, burpmq_t *mq, const char *name, trial
 {
     answer_t stats = {0};
     const json_t *server;
-    for (;; usleep(GLANCE_MS * 1000)) {
+    for (;; usleep(POLL_MS * 1000)) {
         await(&stats, mq, burpmq_submit_servers(mq, NULL));
         server = server_named(&stats, name);
         if (trial && trial_has_ended(trial)) {
@@ -141,6 +149,8 @@ static void check_server(doctor_t *doctor, burpmq_t *mq, const char *name, trial
         check_children(doctor, server, name);
     else
         doctor_say(doctor, VERDICT_PROBLEM, "children", "%s", stats.failure.problem.text);
+    if (!trial && json_integer(server, "workers"))
+        check_data(doctor, server, name);
     if (json_integer(server, "children_ready") && burpmq_set_server(mq, name) == 0) {
         check_shim(doctor, server);
         check_answers(doctor, mq);
