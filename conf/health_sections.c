@@ -110,7 +110,7 @@ static bool read_section(health_sections_t *sections, const ini_t *ini, size_t *
                          problem_t *problem)
 {
     const ini_entry_t *entry = ini_entry(ini, *index);
-    bytes_t name = bytes_trim(bytes_after(bytes_of(entry->section), strlen("health")));
+    bytes_t name = bytes_trim(bytes_of(entry->section + strlen("health")));
     sections->items = must_grow(sections->items, sections->count, sizeof(health_section_t));
     health_section_t *section = &sections->items[sections->count++];
     *section = (health_section_t){

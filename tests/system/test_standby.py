@@ -9,7 +9,7 @@ from lab.host import wait_for
 
 @pytest.fixture(scope="module")
 def servers():
-    """The main one and its standby. burp uses one status_port for both, so their addresses differ."""
+    """The main one and its standby, on two addresses, since burp has one status_port for both."""
     with Lab() as main, Lab(host="127.0.0.2") as standby:
         main.add_client("on-main")
         standby.add_client("on-standby")
