@@ -21,6 +21,7 @@ BENCHMARKS = [
     "burpui",
     "gateway",
     "memory",
+    "fleet",
     "health",
     "chaos",
 ]

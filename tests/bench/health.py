@@ -1,30 +1,22 @@
-"""`check` over 1,000 clients beside a stall-free child, and scrapes while burp is frozen."""
+"""Scrapes of the exporter, at 1,000 clients, while burp is frozen."""
 
 from __future__ import annotations
 
 import os
 import signal
-import statistics
 import subprocess
 import time
 import urllib.request
 from collections.abc import Iterator
 
-from lab.burp import Lab, Monitor
+from lab.burp import Lab
 from lab.host import BUILD, free_port, wait_for
 from lab.stack import Broker
 
 from bench.figure import Figure
-from bench.tools import SHIM, scratch_stack, timed
+from bench.tools import scratch_stack, timed
 
-CLIENTS, ROUNDS, SCRAPE_SECONDS = 1000, 3, 4
-
-
-def check(broker: Broker) -> None:
-    """With --max-age 0, as if minutes had passed since the last."""
-    line = broker.cli("check", "--max-age=0", "--warn=10000d", "--crit=10000d").stdout
-    if f" good={CLIENTS + 1} " not in line:
-        raise RuntimeError(f"check did not find every client good: {line}")
+CLIENTS, SCRAPE_SECONDS = 1000, 4
 
 
 def scrape(port: int) -> bytes:
@@ -70,17 +62,5 @@ def measure() -> Iterator[Figure]:
     with Lab() as lab, scratch_stack() as stack:
         names = lab.fleet(CLIENTS, 3)
         lab.restart()
-        broker = stack.broker(pool=4, **lab.worker_settings)
-        with Monitor(lab.monitor_conf, SHIM) as child:
-            child.ask("c:")
-            broker.wait_ready()
-            floor = statistics.median(
-                sum(timed(child.ask, f"c:{name}") for name in names) for _ in range(ROUNDS)
-            )
-        cold = timed(check, broker)
-        repeated = statistics.median(timed(check, broker) for _ in range(ROUNDS))
-        peer = "a `c:X` each, bare child with the shim"
-        for what, seconds in (("cold", cold), ("repeated", repeated)):
-            title = f"`check` of {CLIENTS:,} clients, {what}"
-            yield Figure(title, seconds, "s", peer, floor, at_most=3, cost=True)
+        broker = stack.broker(pool=4, **lab.worker_settings).wait_ready()
         yield measure_scrapes(lab, broker, names[-1])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import subprocess
+import threading
 import time
 from collections.abc import Iterator
 
@@ -12,6 +13,7 @@ from lab.burp import Lab
 from lab.host import wait_for
 
 HOUR, DAY = 3600, 86_400
+_SCRIPT_LOCK = threading.Lock()
 
 
 def redate(lab: Lab, name: str, age: float) -> None:
@@ -27,7 +29,8 @@ def redate(lab: Lab, name: str, age: float) -> None:
             (spool / "current").symlink_to(label)
 
 
-def _fail(lab: Lab, name: str) -> None:
+def fail(lab: Lab, name: str) -> None:
+    """Runs a backup that is bound to fail."""
     subprocess.run(lab.client_command(name, "-a", "b"), capture_output=True, check=False)
     log = lab.spool / name / "working/log"
     wait_for(f"{name}'s backup to fail", lambda: b"Backup failed" in log.read_bytes())
@@ -37,16 +40,18 @@ def exceed_quota(lab: Lab, name: str) -> None:
     (lab.data / name / "too large").write_bytes(bytes(100_000))
     with (lab.dir / "clients" / name).open("a") as conf:
         conf.write("hard_quota = 1Kb\n")
-    _fail(lab, name)
+    fail(lab, name)
 
 
 def fail_pre_script(lab: Lab, name: str) -> None:
     script = lab.dir / "dump-database"
-    script.write_text("#!/bin/sh\nexit 7\n")
-    script.chmod(0o755)
+    with _SCRIPT_LOCK:  # several clients may fail side by side, and a running script can't change
+        if not script.exists():
+            script.write_text("#!/bin/sh\nexit 7\n")
+            script.chmod(0o755)
     with (lab.dir / f"{name}.conf").open("a") as conf:
         conf.write(f"backup_script_pre = {script}\n")
-    _fail(lab, name)
+    fail(lab, name)
 
 
 @contextlib.contextmanager
