@@ -20,10 +20,13 @@ enum {
 };
 
 /* X(name, permission, routing, flags, default time limit in seconds) */
-#define METHODS(X)                                                     \
-    X(query, PERMISSION_READ, ROUTE_BY_CLIENT, METHOD_RETRIES, 30)     \
-    X(versions, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES, 30) \
-    X(walk, PERMISSION_READ, ROUTE_BY_CLIENT, METHOD_RETRIES | METHOD_STREAMS, 300)
+#define METHODS(X)                                                                    \
+    X(query, PERMISSION_READ, ROUTE_BY_CLIENT, METHOD_RETRIES, 30)                    \
+    X(versions, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES, 30)                \
+    X(walk, PERMISSION_READ, ROUTE_BY_CLIENT, METHOD_RETRIES | METHOD_STREAMS, 300)   \
+    X(health, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES | METHOD_STREAMS, 30) \
+    X(backups, PERMISSION_READ, ROUTE_BY_CLIENT, METHOD_RETRIES, 30)                  \
+    X(failure, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES, 30)
 
 typedef enum {
 #define X(name, ...) METHOD_##name,

@@ -20,13 +20,15 @@
     X(request_microseconds, true, "Time from arrival to answer, summed over requests")   \
     X(requests_merged, true, "Requests that shared another's query to burp")             \
     X(burp_queries, true, "Queries sent to burp for callers")                            \
-    X(upkeep_queries, true, "Queries sent to burp to keep the list of clients current")  \
+    X(upkeep_queries, true, "Queries sent to burp to keep the inventory current")        \
     X(memory_hits, true, "Requests answered from memory")                                \
     X(memory_misses, true, "Requests that burp had to answer")                           \
     X(memory_bytes, false, "Memory that holds what is remembered")                       \
     X(memory_budget, false, "The limit on memory_bytes")                                 \
     X(indexes_built, true, "Backups whose files have been indexed")                      \
-    X(held_bytes, false, "Replies being read from burp or waiting for their readers")
+    X(held_bytes, false, "Replies being read from burp or waiting for their readers")    \
+    X(inventory_unread, false, "Clients whose backups have not all been read yet")       \
+    X(data_unsaved, false, "Workers that cannot write to their data_dir")
 
 typedef struct {
 #define X(name, grows, description) uint64_t name;

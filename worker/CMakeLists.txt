@@ -1,4 +1,4 @@
-add_folder(worker conf)
+add_folder(worker conf PkgConfig::sqlite)
 file(GLOB parts CONFIGURE_DEPENDS */*.c */*.S)
 list(FILTER parts EXCLUDE REGEX "/shim\\.c$")
 target_sources(worker PRIVATE ${parts})

@@ -82,8 +82,8 @@ static void serve(program_t *program)
 {
     worker_t *worker = &program->worker;
     loop_t *loop = loop_new();
-    worker->context =
-        (context_t){program->daemon.settings, loop, loop_timers(loop), thread_new(loop)};
+    worker->context = (context_t){program->daemon.settings, loop, loop_timers(loop),
+                                  thread_new(loop), thread_new(loop)};
     worker->zmq = must(zmq_ctx_new());
     worker->service = service_new(&worker->context, clock_now());
     worker->instance = clock_wall_microseconds();
@@ -97,6 +97,7 @@ static void serve(program_t *program)
     for (size_t i = 0; i < worker->credentials.broker_count; i++)
         uplink_destroy(&program->uplinks[i]);
     thread_destroy(&worker->context.thread);
+    thread_destroy(&worker->context.disk);
     service_destroy(&worker->service);
     zmq_ctx_term(worker->zmq);
     loop_destroy(&loop);

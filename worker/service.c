@@ -26,6 +26,7 @@ service_t *service_new(context_t *context, nanos_t now)
     fetcher_t *fetcher = fetcher_new();
     service->client_list = client_list_new(pool, fetcher);
     service->scheduler = scheduler_new(context, pool, fetcher, service->client_list);
+    service->backend.inventory = inventory_new(context, fetcher, service->client_list, now);
     service->lru = lru_new(&context->settings->worker.memory);
     service->backend.sources = (sources_t){context, cache_new(context, service->lru),
                                            indexer_new(context, service->lru, fetcher), fetcher};
@@ -38,6 +39,7 @@ void service_destroy(service_t **service_p)
     service_t *service = *service_p;
     if (!service)
         return;
+    inventory_destroy(&service->backend.inventory);
     indexer_destroy(&service->backend.sources.indexer);
     cache_destroy(&service->backend.sources.cache);
     lru_destroy(&service->lru);
@@ -59,6 +61,7 @@ session_t *service_open_session(service_t *service, transport_t transport)
 
 void service_dispatch(service_t *service, nanos_t now)
 {
+    inventory_dispatch(service->backend.inventory, now);
     scheduler_dispatch(service->scheduler, now);
 }
 
@@ -66,6 +69,9 @@ void service_tick(service_t *service, nanos_t now)
 {
     scheduler_tick(service->scheduler, now);
     fetcher_tick(service->backend.sources.fetcher, now);
+    const inventory_t *inventory = service->backend.inventory;
+    pool_set_costly(service->backend.pool,
+                    !inventory_is_loaded(inventory) || pace_of(inventory_size(inventory)).is_large);
     pool_tick(service->backend.pool, now);
     lru_evict(service->lru, now);
 }
@@ -75,6 +81,7 @@ metrics_t service_metrics(const service_t *service, nanos_t now)
     const sources_t *sources = &service->backend.sources;
     metrics_t metrics = sources->context->metrics;
     pool_count(service->backend.pool, &metrics, now);
+    inventory_count(service->backend.inventory, &metrics);
     metrics.queued = queue_size(fetcher_queue(sources->fetcher));
     metrics.memory_bytes = lru_size(service->lru);
     metrics.memory_budget = (uint64_t)sources->context->settings->worker.memory;
@@ -83,5 +90,6 @@ metrics_t service_metrics(const service_t *service, nanos_t now)
 
 const char *service_problem(const service_t *service)
 {
-    return pool_problem(service->backend.pool);
+    const char *problem = pool_problem(service->backend.pool);
+    return problem ? problem : disk_problem(inventory_disk(service->backend.inventory));
 }

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 
 #include "base/runtime/alloc.h"
+#include "base/runtime/human.h"
 #include "client/cli/backup.h"
 #include "client/cli/command.h"
 #include "client/cli/grid.h"
-#include "client/cli/human.h"
 
 typedef struct {
     const json_t *backup;

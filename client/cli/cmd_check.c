@@ -4,10 +4,10 @@
 #include <time.h>
 
 #include "base/runtime/alloc.h"
+#include "base/runtime/human.h"
 #include "base/runtime/text.h"
 #include "client/cli/command.h"
 #include "client/cli/health/survey.h"
-#include "client/cli/human.h"
 
 enum { NAMED_MAX = 8 }; /* monitoring systems cut long lines, and the figures come last */
 

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/runtime/human.h"
 #include "client/cli/command.h"
 #include "client/cli/grid.h"
 #include "client/cli/health/survey.h"
-#include "client/cli/human.h"
 
 static void add_client(grid_t *grid, const char *server, const health_client_t *client)
 {

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 
 #include "base/runtime/alloc.h"
+#include "base/runtime/human.h"
 #include "client/cli/command.h"
 #include "client/cli/fleet.h"
 #include "client/cli/grid.h"
-#include "client/cli/human.h"
 #include "client/cli/server_problem.h"
 
 /* A child that is warming up after a failure does not make a server any less down. */

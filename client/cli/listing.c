@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "base/runtime/alloc.h"
+#include "base/runtime/human.h"
 #include "base/runtime/text.h"
-#include "client/cli/human.h"
 #include "client/cli/output.h"
 
 typedef struct {

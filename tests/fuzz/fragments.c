@@ -24,7 +24,7 @@ static void check_splice(const offsets_t *offsets, bytes_t reply, const backup_t
 static void fuzz(bytes_t input)
 {
     bytes_t fragment;
-    CHECK(backup_stats_read(input).saved >= 0);
+    CHECK(backup_stats_read(input, NULL).saved >= 0);
     free(offsets_of_listing(input));
     free(offsets_of_log(input, bytes_of("backup"), &fragment));
 

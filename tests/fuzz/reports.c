@@ -1,9 +1,9 @@
 /* The commands make sense of any reply: a backup's stats and log, and running clients' counters. */
 #include "tests/fuzz/fuzz.h"
 
+#include "base/runtime/human.h"
 #include "client/cli/health/cause.h"
 #include "client/cli/health/rules.h"
-#include "client/cli/human.h"
 #include "client/cli/top/actions.h"
 
 static void judge(const json_t *backup)

@@ -145,7 +145,8 @@ static void simulate(uint64_t seed, settings_t *settings)
 {
     sim = (sim_t){.seed = seed, .random = seed, .now = SECONDS(1000), .settings = settings};
     choose_settings();
-    sim.context = (context_t){settings, NULL, timers_new(), thread_new(NULL)};
+    thread_t *thread = thread_new(NULL);
+    sim.context = (context_t){settings, NULL, timers_new(), thread, thread};
     sim.service = service_new(&sim.context, sim.now);
     sim.session = service_open_session(sim.service, callers_open());
     alarm_t tick = {on_tick, &tick};
@@ -177,6 +178,7 @@ int main(int argc, char **argv)
         stderr = must(fopen("/dev/null", "w"));
     fake_on_ask = children_on_ask;
     settings_t *settings = settings_defaults();
+    strcpy(settings->worker.data_dir, "/dev/null/data"); /* so that it works from memory */
     for (uint64_t seed = first; seed < first + count; seed++)
         simulate(seed, settings);
     settings_destroy(&settings);

@@ -1,6 +1,8 @@
 #include "worker/burp/backup_stats.h"
 
+#include "base/runtime/alloc.h"
 #include "base/runtime/blob.h"
+#include "worker/burp/reply.h"
 
 #define COUNT_MAX ((int64_t)1 << 52) /* so that sums can't overflow */
 
@@ -30,18 +32,70 @@ static int64_t total(const json_t *stats, const char *name)
     return count(stats, name, "count") + count(stats, name, "changed") + count(stats, name, "same");
 }
 
-backup_stats_t backup_stats_read(bytes_t reply)
+static int64_t moment(const json_t *stats, const char *name)
+{
+    return total(stats, name) ? total(stats, name) : -1;
+}
+
+/* Protocol 2 of burp 2.x counts blocks and no bytes, so there the scan's estimate is the size. */
+static int64_t size_of(const json_t *stats)
+{
+    if (total(stats, "bytes") || !total(stats, "blocks"))
+        return total(stats, "bytes");
+    return total(stats, "bytes_estimated") ? total(stats, "bytes_estimated") : -1;
+}
+
+static char *print_counters(const json_t *stats)
+{
+    char *text;
+    size_t size;
+    FILE *out = must(open_memstream(&text, &size));
+    putc('[', out);
+    JSON_FOREACH(counter, json_get(stats, "counters")) {
+        const char *separator = "";
+        putc('{', out);
+        JSON_FOREACH(member, counter->type == JSON_OBJECT ? counter : NULL) {
+            if (member->type != JSON_STRING && member->type != JSON_NUMBER)
+                continue;
+            fputs(separator, out);
+            json_write_string(out, member->key);
+            putc(':', out);
+            if (member->type == JSON_STRING)
+                json_write_string(out, member->value);
+            else
+                fputs(member->value.data, out);
+            separator = ",";
+        }
+        fputs(counter->next ? "}," : "}", out);
+    }
+    putc(']', out);
+    fclose(out);
+    return must(text);
+}
+
+backup_stats_t backup_stats_read(bytes_t reply, char **counters)
 {
     json_t *json = json_parse(reply);
-    const json_t *backup = json_first(json_get(json_first(json_get(json, "clients")), "backups"));
-    json_t *counters = parse_lines(json_get(json_get(backup, "logs"), "backup_stats"));
-    backup_stats_t stats = {
+    const json_t *backup = reply_backup(json);
+    json_t *stats = parse_lines(json_get(json_get(backup, "logs"), "backup_stats"));
+    backup_stats_t result = {
         .timestamp = json_integer(backup, "timestamp"),
-        .whole = json_get(counters, "counters") != NULL,
-        .scanned = count(counters, "grand_total", "scanned"),
-        .saved = total(counters, "files") + total(counters, "directories"),
+        .whole = json_get(stats, "counters") != NULL,
+        .scanned = count(stats, "grand_total", "scanned"),
+        .saved = total(stats, "files") + total(stats, "directories"),
+        .figures =
+            {
+                .files = total(stats, "files") + total(stats, "files_encrypted") +
+                         total(stats, "efs_files"),
+                .bytes = size_of(stats),
+                .warnings = total(stats, "warnings"),
+                .started = moment(stats, "time_start"),
+                .ended = moment(stats, "time_end"),
+            },
     };
-    json_destroy(&counters);
+    if (result.whole && counters)
+        *counters = print_counters(stats);
+    json_destroy(&stats);
     json_destroy(&json);
-    return stats;
+    return result;
 }

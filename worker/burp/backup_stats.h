@@ -3,12 +3,27 @@
 
 #include "base/runtime/json.h"
 
+/* Each is -1 where burp doesn't say. */
+typedef struct {
+    int64_t files, bytes, warnings;
+    int64_t started, ended; /* since 1970. After a resume, `started` is when that began */
+} figures_t;
+
 typedef struct {
     int64_t timestamp; /* of the backup, or 0 if the reply has none */
     bool whole;        /* false if the stats are missing or cut short: the rest is then 0 */
     int64_t scanned;   /* everything that the client found, with metadata that no listing shows */
     int64_t saved;     /* the files and directories in the backup */
+    figures_t figures;
 } backup_stats_t;
 
-/* From a reply to c:X:b:N:l:backup_stats. */
-backup_stats_t backup_stats_read(bytes_t reply);
+/* From a reply to c:X:b:N:l:backup_stats. If they are whole and `counters` is given, *counters is
+ * set to burp's array of them as one line of JSON, for the caller to free. */
+backup_stats_t backup_stats_read(bytes_t reply, char **counters);
+
+/* How long the backup took, or -1. */
+static inline int64_t figures_seconds(const figures_t *figures)
+{
+    bool known = figures->started >= 0 && figures->ended >= figures->started;
+    return known ? figures->ended - figures->started : -1;
+}

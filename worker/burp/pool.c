@@ -15,6 +15,7 @@
 #define PAUSE_MOST_SERVING SECONDS(30)
 #define CONNECT_TIMEOUT SECONDS(10)
 #define FIRST_CONNECT_TIMEOUT SECONDS(60) /* the server may have to sign a certificate */
+#define WARMING_TURN SECONDS(60)          /* after which a slow child no longer holds up the next */
 #define KILL_TIMEOUT SECONDS(2)
 #define BROWSES_TURN SECONDS(5)
 
@@ -36,6 +37,7 @@ struct pool {
     nanos_t joined_at;  /* when a child last became ready */
     char *problem;
     int retries_left; /* before a lack of slots on the server counts as a fault */
+    bool costly;
     bool ever_ready;
     bool warned_of_stall;
 };
@@ -169,12 +171,20 @@ static bool may_start(const pool_t *pool, nanos_t now)
 {
     if (now < pool->starts_at || count(pool, CHILD_CONNECTING, CHILD_STOPPING) >= wanted(pool))
         return false;
-    if (count_admitted(pool) && !pool->pause)
+    if (count_admitted(pool) && !pool->pause && !pool->costly)
         return true;
-    CHILDREN_FOREACH(child, pool)
-        if (child_state(child) == CHILD_CONNECTING && now < child_since(child) + CONNECT_TIMEOUT)
+    CHILDREN_FOREACH(child, pool) {
+        nanos_t waited = now - child_since(child);
+        if ((child_state(child) == CHILD_CONNECTING && waited < CONNECT_TIMEOUT) ||
+            (child_state(child) == CHILD_WARMING && waited < WARMING_TURN && pool->costly))
             return false;
+    }
     return true;
+}
+
+void pool_set_costly(pool_t *pool, bool costly)
+{
+    pool->costly = costly;
 }
 
 static void start(pool_t *pool, nanos_t now)

@@ -19,6 +19,9 @@ child_t *pool_next(const pool_t *pool, const child_t *child);
 #define CHILDREN_FOREACH(child, pool) \
     for (child_t *child = pool_next(pool, NULL); (child); (child) = pool_next(pool, child))
 
+/* While it is costly for the burp server to warm a child up, they start one at a time. */
+void pool_set_costly(pool_t *pool, bool costly);
+
 /* Starts, reaps and gives up on children. */
 void pool_tick(pool_t *pool, nanos_t now);
 

@@ -77,7 +77,7 @@ static void free_log(void *value)
 static bool is_final(const query_t *query, bytes_t reply)
 {
     if (bytes_are(query->log, "backup_stats"))
-        return backup_stats_read(reply).whole;
+        return backup_stats_read(reply, NULL).whole;
     bytes_t tail = bytes_after(reply, reply.size - MIN(reply.size, LOG_TAIL_SIZE));
     return bytes_are(query->log, "backup") &&
            memmem(tail.data, tail.size, LOG_ENDING, strlen(LOG_ENDING));

@@ -300,7 +300,7 @@ static void on_stats(void *arg, const fetch_result_t *result, nanos_t now)
         fail(indexer, result->status, result->text, now);
         return;
     }
-    indexer->stats = backup_stats_read(blob_bytes(result->reply));
+    indexer->stats = backup_stats_read(blob_bytes(result->reply), NULL);
     if (indexer->stats.scanned > limits_of(indexer).max_files)
         refuse(indexer, STATUS_TOO_LARGE, TOO_LARGE, NEVER, now);
     else

@@ -11,6 +11,7 @@ typedef struct {
     loop_t *loop;
     timers_t *timers;
     thread_t *thread; /* for computing; it never waits for a disk or a peer */
+    thread_t *disk;   /* for data_dir */
     metrics_t metrics;
     size_t request_bytes; /* of all requests that have not ended, against max_queue */
 } context_t;

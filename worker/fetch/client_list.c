@@ -4,25 +4,26 @@
 
 #include "base/runtime/alloc.h"
 #include "base/runtime/json.h"
-#include "proto/flags.h"
+#include "worker/fetch/sweep.h"
 
 /* burp rescans its clients after 1 s without input. Its broadcast, every 5 s, resets that timer, so
  * a child must stay idle for a little over 2 s. */
 #define REST MILLISECONDS(2200)
-#define AGEING SECONDS(8)
-#define STALE MILLISECONDS(12500) /* with the default max_age, within the 15 s promised */
-#define POLL_PERIOD SECONDS(4)
-#define SWEEP_PERIOD SECONDS(8)
+#define LONE_POLL SECONDS(4) /* leaves an only child time to rest */
+#define UNWATCHED SECONDS(8)
 
 /* One child's view of the clients. */
 typedef struct {
     nanos_t scanned_at; /* it has read the set of clients at this time or later */
+    nanos_t rested_at;  /* the same, unless the counters of running backups kept it from that */
     bool resting;
 } view_t;
 
 struct client_list {
     pool_t *pool;
     fetcher_t *fetcher;
+    list_observer_t observer;
+    pace_t pace;
     view_t views[POOL_MAX]; /* by slot */
     uint64_t primary;       /* a child's serial, or 0 */
 
@@ -30,38 +31,44 @@ struct client_list {
     json_t *json;
     uint64_t source;     /* the child that gave it */
     nanos_t set_seen_at; /* when its set of clients was first seen */
+    bool is_news;        /* the observer has not seen it */
     bool running;        /* it shows a backup running */
     nanos_t running_seen_at;
     nanos_t accepted_at;
-    nanos_t polled_at;
     nanos_t wanted_at;
-    nanos_t swept_at;
+    nanos_t beat_at; /* when a poll was last due */
+    bool owes_poll;
 
     uint64_t doubted; /* a child whose set of clients may be older than the list's */
     uint64_t checked; /* a child that has been told which of its rows to reread */
     zlistx_t *urgent; /* the names of clients to reread before `c:` may be answered again */
-    zlistx_t *sweep;  /* those to reread in passing */
+    sweep_t sweep;
     flow_t flow;
     waiter_t *waiter;
+    char *reread; /* the client that it asks about, or NULL */
     enum { UPKEEP_POLL, UPKEEP_URGENT, UPKEEP_SWEEP } upkeep; /* what the waiter is for */
 };
-
-static zlistx_t *names_new(void)
-{
-    zlistx_t *names = must(zlistx_new());
-    zlistx_set_destructor(names, (zlistx_destructor_fn *)zstr_free);
-    return names;
-}
 
 client_list_t *client_list_new(pool_t *pool, fetcher_t *fetcher)
 {
     client_list_t *list = NEW(client_list_t);
     list->pool = pool;
     list->fetcher = fetcher;
-    list->running_seen_at = list->wanted_at = list->polled_at = LONG_AGO;
-    list->urgent = names_new();
-    list->sweep = names_new();
+    list->running_seen_at = list->wanted_at = list->beat_at = LONG_AGO;
+    list->pace = pace_of(0);
+    list->urgent = must(zlistx_new());
+    zlistx_set_destructor(list->urgent, (zlistx_destructor_fn *)zstr_free);
     return list;
+}
+
+void client_list_set_observer(client_list_t *list, list_observer_t observer)
+{
+    list->observer = observer;
+}
+
+const pace_t *client_list_pace(const client_list_t *list)
+{
+    return &list->pace;
 }
 
 void client_list_destroy(client_list_t **list)
@@ -72,7 +79,7 @@ void client_list_destroy(client_list_t **list)
     json_destroy(&(*list)->json);
     blob_release(&(*list)->text);
     zlistx_destroy(&(*list)->urgent);
-    zlistx_destroy(&(*list)->sweep);
+    free((*list)->reread);
     free(*list);
     *list = NULL;
 }
@@ -81,7 +88,7 @@ void client_list_destroy(client_list_t **list)
 
 void client_list_add_child(client_list_t *list, const child_t *child)
 {
-    *VIEW(list, child) = (view_t){.scanned_at = child_started_at(child)};
+    *VIEW(list, child) = (view_t){child_started_at(child), child_started_at(child)};
 }
 
 bool client_list_is_resting(const client_list_t *list, const child_t *child)
@@ -116,29 +123,18 @@ static void add_name(zlistx_t *names, const json_t *row)
         zlistx_add_end(names, must_copy(name_of(row)));
 }
 
-static bool has_unfinished_backup(const json_t *row)
+/* In a large fleet a sweep takes long, so rests are worth trying even while backups run. */
+static nanos_t viewed_at(const client_list_t *list, const child_t *child)
 {
-    JSON_FOREACH(backup, json_get(row, "backups"))
-        if (!backup_is_finished(backup))
-            return true;
-    return false;
+    return list->pace.is_large ? VIEW(list, child)->rested_at : VIEW(list, child)->scanned_at;
 }
 
-/* Even a rested child can miss the end of a backup, because burp compares times in whole seconds.
- */
-static void start_sweep(client_list_t *list, nanos_t now)
-{
-    bool all = list->running_seen_at >= list->swept_at;
-    list->swept_at = now;
-    JSON_FOREACH(row, json_get(list->json, "clients"))
-        if (all || has_unfinished_backup(row))
-            add_name(list->sweep, row);
-}
-
-/* How old a child's view is, not counting time in which resting would not have helped. */
+/* How old a child's view is, not counting time in which sweeps have stood in for rests. */
 static nanos_t view_age(const client_list_t *list, const child_t *child, nanos_t now)
 {
-    return list->running ? 0 : now - MAX(VIEW(list, child)->scanned_at, list->running_seen_at);
+    if (list->pace.is_large)
+        return now - viewed_at(list, child);
+    return list->running ? 0 : now - MAX(viewed_at(list, child), list->running_seen_at);
 }
 
 static bool is_behind(const client_list_t *list, const child_t *child)
@@ -152,6 +148,13 @@ static bool is_tied_up(const child_t *child, nanos_t now)
     return child_is_heavy(child) || child_is_overdue(child, now);
 }
 
+static bool has_better_view(const client_list_t *list, const child_t *child, const child_t *other)
+{
+    if (is_behind(list, child) != is_behind(list, other))
+        return is_behind(list, other);
+    return viewed_at(list, child) > viewed_at(list, other);
+}
+
 static void choose_primary(client_list_t *list, nanos_t now)
 {
     child_t *best = client_list_primary(list);
@@ -161,15 +164,25 @@ static void choose_primary(client_list_t *list, nanos_t now)
     } else if (is_tied_up(best, now)) {
         best = NULL; /* it stays the primary only if no other child can be */
     } else if (child_is_listing_clients(best) || /* or a slow list would always be thrown away */
-               (view_age(list, best, now) < AGEING && !is_behind(list, best))) {
+               (view_age(list, best, now) < list->pace.ageing && !is_behind(list, best))) {
         return;
     }
     CHILDREN_FOREACH(child, list->pool)
         if (child_is_serving(child, now) && !is_tied_up(child, now) &&
-            (!best || VIEW(list, child)->scanned_at > VIEW(list, best)->scanned_at))
+            (!best || has_better_view(list, child, best)))
             best = child;
     if (best)
         list->primary = child_id(best).serial;
+}
+
+/* In a small fleet the last child is best, since it gets the fewest queries. In a large one they
+ * take turns, since none rescans otherwise. */
+static bool is_better_to_rest(const client_list_t *list, const child_t *child, const child_t *other)
+{
+    if (child_is_heavy(other))
+        return !child_is_heavy(child) || !VIEW(list, other)->resting;
+    return !child_is_heavy(child) &&
+           (!list->pace.is_large || viewed_at(list, child) < viewed_at(list, other));
 }
 
 /* Rests a successor to the primary, or else the primary itself. */
@@ -181,13 +194,13 @@ static void arrange_rest(client_list_t *list, const child_t *primary, nanos_t no
             continue;
         if (VIEW(list, child)->resting && !child_is_heavy(child))
             return;
-        if (!successor || !child_is_heavy(child) ||
-            (child_is_heavy(successor) && !VIEW(list, successor)->resting))
+        if (!successor || is_better_to_rest(list, child, successor))
             successor = child;
     }
     if (successor)
         VIEW(list, successor)->resting = true;
-    bool wanted_while_stale = view_age(list, primary, list->wanted_at) >= STALE;
+    nanos_t wanted_at = list->pace.is_large ? now : list->wanted_at;
+    bool wanted_while_stale = view_age(list, primary, wanted_at) >= list->pace.stale;
     if (wanted_while_stale && (!successor || child_is_heavy(successor)))
         VIEW(list, primary)->resting = true;
 }
@@ -197,31 +210,47 @@ bool client_list_is_current(const client_list_t *list, nanos_t now)
     const child_t *primary = client_list_primary(list);
     bool rereading = zlistx_size(list->urgent) || (list->waiter && list->upkeep == UPKEEP_URGENT);
     return primary && !rereading && !is_behind(list, primary) &&
-           view_age(list, primary, now) < STALE;
+           view_age(list, primary, now) < list->pace.stale;
 }
 
-/* Asking was the point: the child has now read that client's backups again. */
 static void on_upkeep(void *arg, const fetch_result_t *result, nanos_t now)
 {
+    client_list_t *list = arg;
+    if (list->upkeep == UPKEEP_POLL || !result->asked_at)
+        return;
+    if (list->upkeep == UPKEEP_SWEEP)
+        sweep_charge(&list->sweep, now - result->asked_at);
+    if (result->status == STATUS_OK)
+        list->observer.reread(list->observer.arg, bytes_of(list->reread), result, now);
 }
 
 static void reconsider_upkeep(void *arg, nanos_t now)
 {
     client_list_t *list = arg;
-    if (list->upkeep == UPKEEP_POLL && !client_list_is_current(list, now))
+    if (list->upkeep == UPKEEP_POLL && !client_list_is_current(list, now)) {
         fetch_cancel(&list->waiter);
+        list->owes_poll = true;
+    }
+}
+
+static char *next_to_sweep(client_list_t *list, nanos_t now)
+{
+    for (const json_t *row; (row = sweep_take(&list->sweep, &list->pace, now));)
+        if (query_check_client(name_of(row), &(problem_t){0}))
+            return must_copy(name_of(row));
+    return NULL;
 }
 
 static void start_upkeep(client_list_t *list, nanos_t now)
 {
     static const fetch_handlers_t handlers = {on_upkeep, reconsider_upkeep};
     char *name = NULL;
-    if (now >= list->polled_at + POLL_PERIOD && client_list_is_current(list, now)) {
-        list->polled_at = now;
+    if (list->owes_poll && client_list_is_current(list, now)) {
+        list->owes_poll = false;
         list->upkeep = UPKEEP_POLL;
     } else if ((name = zlistx_detach(list->urgent, NULL))) {
         list->upkeep = UPKEEP_URGENT;
-    } else if ((name = zlistx_detach(list->sweep, NULL))) {
+    } else if ((name = next_to_sweep(list, now))) {
         list->upkeep = UPKEEP_SWEEP;
     } else {
         return;
@@ -232,11 +261,27 @@ static void start_upkeep(client_list_t *list, nanos_t now)
         .flow = &list->flow,
         .priority = PRIORITY_WORKER,
         .lane = LANE_UPKEEP,
+        .upkeep = true,
         .handlers = &handlers,
         .arg = list,
     };
+    free(list->reread);
+    list->reread = name;
     fetch(list->fetcher, &spec, &list->waiter, now);
-    free(name);
+}
+
+/* All that is periodic starts together, which leaves the children idle in between. */
+static void beat(client_list_t *list, const child_t *primary, nanos_t now)
+{
+    nanos_t period = list->pace.poll;
+    if (pool_is_alone(list->pool, primary))
+        period = MAX(period, LONE_POLL);
+    if (now < list->beat_at + period)
+        return;
+    list->beat_at = now;
+    list->owes_poll |= !list->json || now >= list->accepted_at + period / 4;
+    sweep_grant(&list->sweep, &list->pace, period);
+    list->observer.beat(list->observer.arg, now);
 }
 
 void client_list_update(client_list_t *list, nanos_t now)
@@ -245,16 +290,20 @@ void client_list_update(client_list_t *list, nanos_t now)
         if (child_state(child) != CHILD_IDLE || now < child_since(child) + REST)
             continue;
         VIEW(list, child)->resting = false;
+        VIEW(list, child)->rested_at = now - REST;
         if (!list->running && list->running_seen_at < now - REST)
             VIEW(list, child)->scanned_at = now - REST;
     }
+    uint64_t former = list->primary;
     choose_primary(list, now);
     const child_t *primary = client_list_primary(list);
-    if (primary && view_age(list, primary, now) >= AGEING)
+    if (!primary)
+        return;
+    list->owes_poll |= list->primary != former;
+    if (view_age(list, primary, now) >= list->pace.ageing)
         arrange_rest(list, primary, now);
-    if (now >= list->swept_at + SWEEP_PERIOD && zlistx_size(list->sweep) == 0)
-        start_sweep(list, now);
-    if (primary && !list->waiter)
+    beat(list, primary, now);
+    if (!list->waiter)
         start_upkeep(list, now);
 }
 
@@ -320,7 +369,7 @@ static bool adopt(client_list_t *list, child_t *child, blob_t *reply, nanos_t no
     if (list->json && child_id(child).serial != list->source &&
         !check_successor(list, child, json, same_clients, now)) {
         json_destroy(&json);
-        list->polled_at = LONG_AGO;
+        list->owes_poll = true;
         return false;
     }
     if (!same_clients)
@@ -330,8 +379,14 @@ static bool adopt(client_list_t *list, child_t *child, blob_t *reply, nanos_t no
     list->json = json;
     list->text = blob_share(reply);
     list->running = false;
-    JSON_FOREACH(row, json_get(json, "clients"))
+    size_t count = 0;
+    JSON_FOREACH(row, json_get(json, "clients")) {
         list->running |= strcmp(json_text(row, "run_status"), "running") == 0;
+        count++;
+    }
+    list->pace = pace_of(count);
+    sweep_set_rows(&list->sweep, json_get(json, "clients"), count);
+    list->is_news = true;
     return true;
 }
 
@@ -339,13 +394,10 @@ static bool adopt(client_list_t *list, child_t *child, blob_t *reply, nanos_t no
  * whether the new list is recent enough to be shown before its rows have been reread. */
 static bool notice_backups(client_list_t *list, nanos_t now)
 {
-    if (now < list->accepted_at + 2 * POLL_PERIOD) {
-        list->swept_at = LONG_AGO;
+    if (now < list->accepted_at + UNWATCHED || list->pace.is_large)
         return true;
-    }
     JSON_FOREACH(row, json_get(list->json, "clients"))
         add_name(list->urgent, row);
-    list->swept_at = now;
     return zlistx_size(list->urgent) == 0;
 }
 
@@ -360,9 +412,15 @@ bool client_list_accept(client_list_t *list, child_t *child, blob_t *reply, nano
     bool current = !(was_quiet && list->running) || notice_backups(list, now);
     list->source = list->primary;
     list->checked = 0;
-    list->accepted_at = list->polled_at = now;
-    if (list->running)
+    list->accepted_at = now;
+    list->owes_poll = !current;
+    if (list->running) {
         list->running_seen_at = now;
+        sweep_hurry(&list->sweep);
+    }
+    const json_t *news = list->is_news ? list->json : NULL;
+    if (current && list->observer.listed(list->observer.arg, news, child_since(child), now))
+        list->is_news = false;
     return current;
 }
 

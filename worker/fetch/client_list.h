@@ -8,19 +8,40 @@
  *    rescanned, and then takes over. An only child rests itself, but only once somebody wants `c:`.
  *  - A new primary's first list is compared with the last one. Each row that differs is reread with
  *    `c:X`. A child that may have missed a new or removed client rests before it answers.
- *  - While a backup runs, its counters are input to every child, so resting is useless. The primary
- *    then rereads every row with `c:X`.
+ *  - While a backup runs, its counters are input to every child, so a rest may be in vain. The
+ *    primary then sweeps every row with `c:X`. It also does so at other times, but slowly.
  *
  * The primary never browses, so it is also the child that stays free for small queries. */
 #pragma once
 
+#include "base/runtime/json.h"
 #include "worker/burp/pool.h"
 #include "worker/fetch/fetch.h"
+#include "worker/fetch/pace.h"
 
 typedef struct client_list client_list_t;
 
 client_list_t *client_list_new(pool_t *pool, fetcher_t *fetcher);
 void client_list_destroy(client_list_t **list);
+
+typedef struct {
+    /* burp has given its list. `news` is that list, or NULL if it is the same as the last one
+     * taken. Returns whether it has taken it. */
+    bool (*listed)(void *arg, const json_t *news, nanos_t asked_at, nanos_t now);
+
+    /* burp has answered a `c:X`. */
+    void (*reread)(void *arg, bytes_t burp_client, const fetch_result_t *result, nanos_t now);
+
+    /* A poll is due. */
+    void (*beat)(void *arg, nanos_t now);
+    void *arg;
+} list_observer_t;
+
+/* Set it before the first update. */
+void client_list_set_observer(client_list_t *list, list_observer_t observer);
+
+/* That of the last list. The pointer stays valid. */
+const pace_t *client_list_pace(const client_list_t *list);
 
 /* A child has become ready. */
 void client_list_add_child(client_list_t *list, const child_t *child);

@@ -49,7 +49,8 @@ typedef struct {
     nanos_t not_before; /* burp must be asked at this time or later */
     flow_t *flow;
     priority_t priority;
-    lane_t lane; /* with LANE_PLAIN, the query decides. LANE_UPKEEP is not shared */
+    lane_t lane; /* with LANE_PLAIN, the query decides */
+    bool upkeep; /* no caller has asked for it: it is not shared, and ends at burp's `timeout` */
     bool ahead;  /* of the flow's other waiters, because this one has already had to wait */
     const fetch_handlers_t *handlers;
     void *arg;
@@ -91,6 +92,7 @@ struct attempt {
     nanos_t asked_at;
     const sink_t *sink; /* NULL without one, and once its waiter has gone */
     void *sink_arg;
+    bool upkeep;
     bool begun;  /* burp has marked the start of its reply */
     bool unread; /* the reply is of no use any more, and is to be thrown away */
     bool closed; /* its waiters have been queued again, and no other may join it */

@@ -13,6 +13,7 @@ typedef enum {
     LANE_HEAVY,   /* any but the primary: it can take minutes, or has just killed a child */
     LANE_LISTING, /* the primary, while its list of clients is current: `c:` */
     LANE_UPKEEP,  /* the primary: the queries that keep that list current */
+    LANE_NUDGE,   /* the child that the scheduler wants to keep from rescanning */
     LANE_COUNT,
 } lane_t;
 

@@ -5,6 +5,8 @@
 #include "worker/burp/browse_guard.h"
 #include "worker/burp/reply_reader.h"
 
+#define NUDGE_PERIOD MILLISECONDS(500) /* well within the second after which burp rescans */
+
 /* What the scheduler knows of the child in one slot of the pool. */
 typedef struct {
     attempt_t *attempt;     /* NULL unless the child is busy */
@@ -19,6 +21,7 @@ struct scheduler {
     fetcher_t *fetcher;
     client_list_t *client_list;
     bool upkeeps_turn; /* the primary child alternates between upkeep and other queries */
+    flow_t nudges;
     slot_t slots[POOL_MAX];
 };
 
@@ -49,8 +52,8 @@ static bool assign(scheduler_t *scheduler, child_t *child, lanes_t lanes, nanos_
     else
         slot->reader = reply_reader_new(context);
     child_acquire(child, attempt->query, attempt->lane == LANE_HEAVY, timeout, now);
-    context->metrics.upkeep_queries += attempt->lane == LANE_UPKEEP;
-    context->metrics.burp_queries += attempt->lane != LANE_UPKEEP;
+    context->metrics.upkeep_queries += attempt->upkeep;
+    context->metrics.burp_queries += !attempt->upkeep;
     return true;
 }
 
@@ -74,6 +77,23 @@ static bool is_available(const scheduler_t *scheduler, const child_t *child)
     return child_is_free(child) && !client_list_is_resting(scheduler->client_list, child);
 }
 
+/* Any query keeps a child from rescanning. This one is cheap, since no client is named ".". */
+static void nudge(scheduler_t *scheduler, child_t *child, nanos_t now)
+{
+    static const fetch_handlers_t unheard = {0};
+    fetch_spec_t spec = {
+        .query = {QUERY_CLIENT, bytes_of(".")},
+        .flow = &scheduler->nudges,
+        .lane = LANE_NUDGE,
+        .upkeep = true,
+        .handlers = &unheard,
+    };
+    waiter_t *waiter;
+    fetch(scheduler->fetcher, &spec, &waiter, now);
+    assign(scheduler, child, LANE(NUDGE), now);
+    fetch_cancel(&waiter);
+}
+
 void scheduler_dispatch(scheduler_t *scheduler, nanos_t now)
 {
     const queue_t *queue = fetcher_queue(scheduler->fetcher);
@@ -92,6 +112,12 @@ void scheduler_dispatch(scheduler_t *scheduler, nanos_t now)
             assign(scheduler, child, LANE(PLAIN) | LANE(HEAVY), now);
     if (primary && is_available(scheduler, primary))
         assign_primary(scheduler, primary, now);
+
+    bool rescans_are_costly = client_list_pace(scheduler->client_list)->is_large;
+    CHILDREN_FOREACH(child, scheduler->pool)
+        if (rescans_are_costly && is_available(scheduler, child) &&
+            now >= child_since(child) + NUDGE_PERIOD)
+            nudge(scheduler, child, now);
 }
 
 static void on_body(slot_t *slot, bytes_t part, nanos_t now)
@@ -125,7 +151,8 @@ static bool is_current(scheduler_t *scheduler, child_t *child, const fetch_resul
         child_retire(child);
         return false;
     }
-    if (result->status == STATUS_NOT_FOUND && slot->attempt->lane != LANE_UPKEEP &&
+    bool is_for_any_child = slot->attempt->lane != LANE_UPKEEP && slot->attempt->lane != LANE_NUDGE;
+    if (result->status == STATUS_NOT_FOUND && is_for_any_child &&
         bytes_start_with(bytes_of(result->text), NO_SUCH_CLIENT))
         return client_list_confirm_absence(scheduler->client_list, child, query->client, now);
     return true;

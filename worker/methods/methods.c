@@ -1,5 +1,7 @@
 #include "worker/methods/methods.h"
 
+#include <inttypes.h>
+
 static bool hold(void *request)
 {
     return request_hold(request);
@@ -24,4 +26,20 @@ const char *method_explain_lookup(const request_t *request, const lookup_t *look
     if (lookup_stage(lookup) == LOOKUP_INDEXING)
         return "before the backup's files had been indexed";
     return "in the queue, with every child busy. A larger pool may help";
+}
+
+void method_answer(request_t *request, printout_t *reply, nanos_t asked_at, nanos_t now)
+{
+    blob_t *blob = blob_new();
+    printout_close(reply, blob);
+    request_answer(request, producer_of_blob(blob), asked_at, now);
+    blob_release(&blob);
+}
+
+void method_print_figure(FILE *out, const char *name, int64_t figure)
+{
+    if (figure < 0)
+        fprintf(out, ",\"%s\":null", name);
+    else
+        fprintf(out, ",\"%s\":%" PRId64, name, figure);
 }

@@ -3,12 +3,15 @@
 
 #include "worker/burp/pool.h"
 #include "worker/cache/lookup.h"
+#include "worker/common/printout.h"
+#include "worker/inventory/inventory.h"
 #include "worker/session/request.h"
 
 /* What methods work with. A request carries it. */
 typedef struct backend {
     sources_t sources;
     pool_t *pool;
+    inventory_t *inventory;
 } backend_t;
 
 #define X(name, ...) extern const handler_t method_##name;
@@ -21,4 +24,11 @@ void method_look_up(request_t *request, lookup_t *lookup, lookup_spec_t spec, na
 /* For explain_delay, in a method that waits for that lookup. */
 const char *method_explain_lookup(const request_t *request, const lookup_t *lookup);
 
+/* Closes the printout, and answers with it. */
+void method_answer(request_t *request, printout_t *reply, nanos_t asked_at, nanos_t now);
+
+/* Prints a comma and a member of a JSON object. A negative figure is unknown, and is null. */
+void method_print_figure(FILE *out, const char *name, int64_t figure);
+
+#define READING_DISK "while the worker was reading its data_dir"
 #define WARMING_UP "while burp's monitors were still warming up"

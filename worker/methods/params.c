@@ -9,6 +9,15 @@ static bool read_value(const param_t *param, const json_t *member, problem_t *pr
         return (member->type == JSON_STRING && !bytes_hold(member->value, '\0')) ||
                FAIL(problem, "the parameter %s must be a string without NUL", param->name);
     }
+    if (param->kind == PARAM_FLAG) {
+        *(bool *)param->value = bytes_are(member->value, "true");
+        return member->type == JSON_BOOLEAN ||
+               FAIL(problem, "the parameter %s must be true or false", param->name);
+    }
+    if (param->kind == PARAM_COUNT)
+        return (member->type == JSON_NUMBER &&
+                value_count(member->value.data, param->value, problem)) ||
+               FAIL(problem, "the parameter %s must be a whole number, 0 or more", param->name);
     int64_t number;
     if (member->type != JSON_NUMBER || !value_count(member->value.data, &number, problem) ||
         number < 1 || number > INT32_MAX)
@@ -49,10 +58,15 @@ json_t *params_read(bytes_t text, const param_t *params, problem_t *problem)
     return json;
 }
 
-bool params_check_none(bytes_t text, problem_t *problem)
+bool params_check(bytes_t text, const param_t *params, problem_t *problem)
 {
-    json_t *json = params_read(text, &(param_t){0}, problem);
+    json_t *json = params_read(text, params, problem);
     bool valid = json != NULL;
     json_destroy(&json);
     return valid;
+}
+
+bool params_check_none(bytes_t text, problem_t *problem)
+{
+    return params_check(text, &(param_t){0}, problem);
 }

@@ -6,6 +6,8 @@
 
 typedef enum {
     PARAM_BACKUP, /* a backup's number, read into a uint32_t */
+    PARAM_COUNT,  /* a whole number from 0, read into an int64_t */
+    PARAM_FLAG,   /* true or false, read into a bool */
     PARAM_TEXT,   /* bytes without a NUL, read into a bytes_t */
 } param_kind_t;
 
@@ -18,6 +20,9 @@ typedef struct {
 
 /* Returns what the values point into, for the caller to destroy. NULL on failure. */
 MUST_CHECK json_t *params_read(bytes_t text, const param_t *params, problem_t *problem);
+
+/* As params_read, where no parameter is a text. */
+MUST_CHECK bool params_check(bytes_t text, const param_t *params, problem_t *problem);
 
 /* For a method that takes no parameters. */
 MUST_CHECK bool params_check_none(bytes_t text, problem_t *problem);

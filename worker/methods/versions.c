@@ -1,27 +1,21 @@
 /* versions: burp's versions, and the name that the worker logs in with, as a child has told them.
  */
-#include "base/runtime/alloc.h"
 #include "base/runtime/text.h"
 #include "worker/methods/methods.h"
 #include "worker/methods/params.h"
 
 static void answer(request_t *request, const versions_t *versions, nanos_t now)
 {
-    char *text;
-    size_t size;
-    FILE *out = must(open_memstream(&text, &size));
+    printout_t reply;
+    FILE *out = printout_open(&reply);
     fprintf(out, "{\"client\":\"%s\",\"server\":\"%s\"", versions->client, versions->server);
     if (*versions->cname) {
         fputs(",\"cname\":", out);
         text_write_json(out, bytes_of(versions->cname));
     }
     putc('}', out);
-    fclose(out);
-    blob_t *reply = blob_of(bytes_of(must(text)));
     request->backend->sources.context->metrics.memory_hits++;
-    request_answer(request, producer_of_blob(reply), now, now);
-    blob_release(&reply);
-    free(text);
+    method_answer(request, &reply, now, now);
 }
 
 static void on_child(void *arg, status_t status, const char *text, nanos_t now)

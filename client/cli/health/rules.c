@@ -3,8 +3,8 @@
 #include <fnmatch.h>
 
 #include "base/runtime/alloc.h"
+#include "base/runtime/human.h"
 #include "base/value.h"
-#include "client/cli/human.h"
 
 enum { CLOCK_SLACK = 300 }; /* seconds by which a burp server's clock may be ahead of ours */
 

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "base/runtime/alloc.h"
+#include "base/runtime/human.h"
 #include "base/runtime/text.h"
 #include "client/cli/fleet.h"
 #include "client/cli/grid.h"
-#include "client/cli/human.h"
 
 enum { BAR_LEAST = 4, BAR_PLAIN = 20, BAR_MOST = 30, NAME_LEAST = 8, ROOM_FOR_ELAPSED = 90 };
 

@@ -1,4 +1,4 @@
-#include "client/cli/human.h"
+#include "base/runtime/human.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

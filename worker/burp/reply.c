@@ -1,0 +1,50 @@
+#include "worker/burp/reply.h"
+
+#define TIMESTAMP_MAX ((int64_t)1 << 52) /* so that sums can't overflow */
+
+const json_t *reply_row(const json_t *reply)
+{
+    return json_first(json_get(reply, "clients"));
+}
+
+const json_t *reply_backup(const json_t *reply)
+{
+    return json_first(json_get(reply_row(reply), "backups"));
+}
+
+static uint32_t number_in(const json_t *object, const char *key)
+{
+    int64_t number = json_integer(object, key);
+    return number > 0 && number <= INT32_MAX ? (uint32_t)number : 0;
+}
+
+backup_key_t reply_key(const json_t *backup)
+{
+    int64_t timestamp = json_integer(backup, "timestamp");
+    return (backup_key_t){number_in(backup, "number"), MIN(MAX(timestamp, 0), TIMESTAMP_MAX)};
+}
+
+bool reply_has_stats(const json_t *backup)
+{
+    return json_lists(json_get(backup, "logs"), "list", "backup_stats");
+}
+
+/* A backup has no action in its first moments. */
+bool reply_is_backing_up(const json_t *row)
+{
+    const json_t *children = json_get(row, "children");
+    bool backs_up = !json_first(children);
+    JSON_FOREACH(child, children) {
+        bytes_t action = bytes_of(json_text(child, "action"));
+        backs_up |= bytes_are(action, "backup") || bytes_are(action, "unknown");
+    }
+    return backs_up && strcmp(json_text(row, "run_status"), "running") == 0;
+}
+
+uint32_t reply_announced(const json_t *row)
+{
+    JSON_FOREACH(child, json_get(row, "children"))
+        if (strcmp(json_text(child, "action"), "backup") == 0)
+            return number_in(child, "backup");
+    return 0;
+}

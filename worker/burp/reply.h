@@ -1,0 +1,28 @@
+/* The parts of burp's replies about clients and backups. */
+#pragma once
+
+#include "base/runtime/json.h"
+
+/* Names one backup for good. The number alone doesn't, since burp reuses numbers. */
+typedef struct {
+    uint32_t number; /* 0 for no backup */
+    int64_t timestamp;
+} backup_key_t;
+
+static inline bool backup_key_equal(backup_key_t a, backup_key_t b)
+{
+    return a.number == b.number && a.timestamp == b.timestamp;
+}
+
+/* The first client's row of a reply, and the first backup in that row. Each may be NULL. */
+const json_t *reply_row(const json_t *reply);
+const json_t *reply_backup(const json_t *reply);
+
+backup_key_t reply_key(const json_t *backup);
+bool reply_has_stats(const json_t *backup);
+
+/* A client also runs to restore, verify or list. */
+bool reply_is_backing_up(const json_t *row);
+
+/* The number of the backup that the row's client is said to be making, or 0. */
+uint32_t reply_announced(const json_t *row);
