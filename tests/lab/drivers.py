@@ -47,6 +47,10 @@ class Driver(abc.ABC):
         """The paths. It starts at the first `next`, and takes a chunk only when it needs one."""
 
     @abc.abstractmethod
+    def health(self, server: str, client: str | None, **thresholds: int) -> dict[str, str]:
+        """Each client's state."""
+
+    @abc.abstractmethod
     def close(self) -> None: ...
 
 
@@ -101,6 +105,12 @@ class C(Driver):
         assert reply
         _checked(reply)
 
+    def health(self, server: str, client: str | None, **thresholds: int) -> dict[str, str]:
+        id_ = self._using(server=server).submit_stream("health", client, thresholds)
+        reply = self._handle.drain(id_)
+        _checked(reply)
+        return {row["name"]: row["state"] for row in reply.rows()}
+
     def close(self) -> None:
         self._handle.close()
 
@@ -137,6 +147,10 @@ class Blocking(Driver):
         self, client: str, number: int, path: str = "", **options: Any
     ) -> Generator[str, None, None]:
         return (entry.name for entry in self._client.walk(client, number, path, **options))
+
+    def health(self, server: str, client: str | None, **thresholds: Any) -> dict[str, str]:
+        records = self._client.health(client, server=server, **thresholds)
+        return {record.name: record.state for record in records}
 
     def close(self) -> None:
         self._client.close()
@@ -182,6 +196,10 @@ class Asyncio(Driver):
 
         while entry := self._await(take()):
             yield entry.name
+
+    def health(self, server: str, client: str | None, **thresholds: Any) -> dict[str, str]:
+        records = self._await(self._client.health(client, server=server, **thresholds))
+        return {record.name: record.state for record in records}
 
     def close(self) -> None:
         self._await(self._client.aclose())

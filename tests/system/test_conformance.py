@@ -555,3 +555,32 @@ class TestStreams:
         assert broker.receive("cancel")["id"] == request["id"]
         paths, error = outcome.result()
         assert (paths, type(error)) == (["/b", "/c"], burpmq.Timeout)
+
+
+class TestInventory:
+    def test_health_is_a_stream_that_names_no_client_unless_asked_to(self, client, start, broker):
+        states = start(client.health, "paris", None, warn=0, crit=60)
+        request = broker.receive("call")
+        assert (request["method"], request["server"]) == ("health", "paris")
+        assert (request["window"], request["timeout_ms"]) == (2**20, 29_950)
+        assert not request.get("client")
+        assert json.loads(request["payload"]) == {"warn": 0, "crit": 60}
+        row = {"name": "web", "state": "from_the_future", "severity": "warning", "note": ""}
+        row |= {"labels": [], "verdict_age": 0, "last_backup": None, "novelty": 1}
+        broker.chunk(request, json.dumps(row).encode() + b"\n")
+        broker.reply(request, b"")
+        assert states.result() == {"web": "from_the_future"}
+
+    def test_real_worker_judges_every_client_or_one(self, connect, service):
+        client, century = connect(service.admin), 100 * 365 * 86_400
+        states = client.health("default", None)
+        assert [states[name] for name in ("client0000", "seed")] == ["old", "good"]
+        one = client.health("default", "client0000", warn=century, crit=century)
+        assert one == {"client0000": "good"}
+        with pytest.raises(burpmq.NotFound):
+            client.health("default", "nobody")
+
+    def test_real_worker_gives_the_figures_of_the_newest_backups(self, connect, service):
+        reply = connect(service.admin).call("backups", "client0000", {"limit": 2})
+        figures = [(row["number"], row["bytes"]) for row in json.loads(reply)["backups"]]
+        assert figures == [(3, 6), (2, 6), (1, None)]

@@ -1,5 +1,6 @@
 """The example client/python/examples/fleet_report.py, under a prefork worker."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -8,47 +9,68 @@ import pytest
 from conftest import needs_burpui
 from lab.burp import Lab
 from lab.burpui import VENV, CeleryWorker, Redis
+from lab.failures import DAY, HOUR, exceed_quota, redate
 from lab.host import SOURCE, wait_for
 
 EXAMPLES = SOURCE / "client/python/examples"
+EXIT_CODES = {"ok": 0, "warning": 1, "critical": 2, "unknown": 3}
 
 
 @pytest.fixture
-def lyon():
+def lab():
+    """client0000 is good, client0001 is old, and seed's last attempt has failed."""
     with Lab() as lab:
-        lab.fleet(2, 5)
+        for name, age in zip(lab.fleet(2, 5), [HOUR, 2 * DAY]):
+            redate(lab, name, age)
+        exceed_quota(lab, "seed")
+        lab.restart()
         yield lab
 
 
+@contextlib.contextmanager
+def reporting(env):
+    """Runs the example as a script. Gives a function that waits for its report."""
+    command = [VENV / "bin/python", EXAMPLES / "fleet_report.py"]
+    with subprocess.Popen(command, env={**os.environ, **env}, stdout=subprocess.PIPE) as script:
+        try:
+            yield lambda: json.loads(script.communicate(timeout=120)[0])
+        finally:
+            script.kill()
+
+
 @needs_burpui
-def test_report_waits_for_a_server_that_is_down_and_covers_both(stack, real, lyon, tmp_path):
-    broker = stack.broker(pool=1, server="paris", **real)
+def test_report_waits_for_the_broker_and_gives_the_verdicts_of_check(stack, lab, tmp_path):
+    broker = stack.broker(pool=1, server="paris", start=False, **lab.worker_settings)
     lyon_key = broker.add_key("lyon", "worker", servers=["lyon"])
     with Redis(tmp_path / "redis") as redis:
         env = {"BURPMQ_CREDS": str(broker.add_key("celery")), "REDIS_URL": redis.url}
-        celery = CeleryWorker(tmp_path / "w", "fleet_report", env={**env, "PYTHONPATH": EXAMPLES})
-        command = [VENV / "bin/python", EXAMPLES / "fleet_report.py"]
-        with (
-            celery,
-            subprocess.Popen(command, env={**os.environ, **env}, stdout=subprocess.PIPE) as caller,
-        ):
-            try:
+        with CeleryWorker(
+            tmp_path / "w", "fleet_report", env={**env, "PYTHONPATH": EXAMPLES}
+        ) as celery:
+            with reporting(env) as report:
                 wait_for("a retry", lambda: "Unavailable(" in celery.log())
-                stack.worker(lyon_key, pool=1, server="lyon", **lyon.worker_settings)
-                report = json.loads(caller.communicate(timeout=120)[0])
-            finally:
-                caller.kill()
-                print(celery.log())
+                broker.start()
+                without_lyon = report()
+            assert without_lyon["severity"] == "critical"
+            assert broker.wait_ready().cli("check").returncode == EXIT_CODES["critical"]
+            first = without_lyon["clients"][0]
+            assert (first["server"], first["client"], first["state"]) == ("lyon", "", "unreachable")
 
-    rows = {(row["server"], row["client"]): row for row in report["clients"]}
-    assert {
-        client: row["backup"] for (server, client), row in rows.items() if server == "lyon"
-    } == {
-        "client0000": 5,
-        "client0001": 5,
-        "monitor": None,
-        "seed": 1,
-    }
-    assert [rows["paris", "client0002"][name] for name in ("backup", "files", "size")] == [3, 1, 6]
-    assert "we:ird" in rows["paris", "we:ird"]["problem"]
-    assert report["size"] == sum(row.get("size", 0) for row in rows.values()) > 0
+            stack.worker(lyon_key, pool=1, server="lyon", **lab.worker_settings)
+            broker.wait_ready(1, "lyon")
+            with reporting(env) as report:
+                whole = report()
+
+    assert whole["severity"] == "warning"
+    assert broker.cli("check").returncode == EXIT_CODES["warning"]
+    rows = whole["clients"]
+    assert [row["state"] for row in rows] == ["good", "old", "failed"] * 2
+    assert [
+        [row[name] for name in ("server", "client", "state", "severity", "note")] for row in rows
+    ] == [
+        [server["name"], *(client[name] for name in ("name", "state", "severity", "note"))]
+        for server in json.loads(broker.cli("clients", "--json").stdout)["servers"]
+        for client in server["clients"]
+    ]
+    assert [rows[0][name] for name in ("backup", "files", "size")] == [5, 1, 6]
+    assert whole["size"] == 6 * len(rows)

@@ -22,7 +22,7 @@ from burpmq._errors import (
     Unavailable,
     Unsupported,
 )
-from burpmq._records import Backup, BackupStats, BurpClient, Entry, Server
+from burpmq._records import Backup, BackupStats, BurpClient, Entry, Health, LastBackup, Server
 
 if TYPE_CHECKING:
     from burpmq._async_client import AsyncClient
@@ -51,6 +51,8 @@ __all__ = [
     "Denied",
     "Entry",
     "Error",
+    "Health",
+    "LastBackup",
     "NotFound",
     "Server",
     "Timeout",

@@ -154,6 +154,7 @@ class Client(BaseClient):
     batch = _call(_methods.batch)
     servers = _call(_methods.servers)
     clients = _call(_methods.clients)
+    health = _call(_methods.health)
     backups = _call(_methods.backups)
     backup_stats = _call(_methods.backup_stats)
     directory = _call(_methods.directory)

@@ -73,6 +73,8 @@ class CredentialsError(ValueError):
     """The credentials file is missing, unreadable or wrong."""
 
 
+TRANSIENT = Unavailable, Busy, Timeout  # the same request may succeed later
+
 _BY_STATUS = {kind.status: kind for kind in Error.__subclasses__()}
 
 

@@ -7,14 +7,23 @@ once, make a call for each with `requests.using({"server": name})` and wait for 
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Callable, TypeVar
 
 from burpmq import _records
 from burpmq._core.call import Call, Stream
 from burpmq._core.wait import Steps, StreamSteps, Wait, WaitForChunk
-from burpmq._errors import BadQuery, NotFound
-from burpmq._records import Backup, BackupStats, BurpClient, Entry, Server
+from burpmq._errors import (
+    TRANSIENT,
+    BadQuery,
+    Cancelled,
+    NotFound,
+    Unavailable,
+    Unsupported,
+    error_for,
+)
+from burpmq._records import Backup, BackupStats, BurpClient, Entry, Health, Server
 from burpmq._requests import BROWSE_TIMEOUT, Options, Query, Requests
 
 if TYPE_CHECKING:
@@ -39,6 +48,32 @@ def _parsed(call: Call) -> Any:
     return json.loads(_data(call).decode(errors="surrogateescape"))
 
 
+def _rows_in(chunk: bytes) -> Any:
+    lines = chunk.decode(errors="surrogateescape").rstrip("\n")
+    return json.loads("[" + lines.replace("\n", ",") + "]")
+
+
+def _whole_seconds(**thresholds: float | None) -> dict[str, int]:
+    """Those that were given."""
+    given = {name: value for name, value in thresholds.items() if value is not None}
+    for name, value in given.items():
+        if not isinstance(value, (int, float)):
+            raise TypeError(f"{name} must be a number of seconds, not {value!r}")
+        if not 0 <= value < math.inf:
+            raise ValueError(f"{name} must be at least 0 seconds and finite, not {value!r}")
+    return {name: int(value) for name, value in given.items()}
+
+
+def backups_in(call: Call) -> Any:
+    """The rows from the method `backups`. It raises if asking again might give more figures."""
+    backups = _parsed(call)["backups"]
+    for row in (row for row in backups if "error" in row):
+        error = error_for(row["error"], f"no figures for backup {row['number']}: {row['message']}")
+        if isinstance(error, TRANSIENT):
+            raise error
+    return backups
+
+
 def wait_for(calls: list[Call]) -> Steps[None]:
     """For the Burp-UI backend, which makes and reads its own calls."""
     yield Wait(calls)
@@ -52,10 +87,32 @@ def rows(streams: Iterable[Stream], read: Callable[[Any], T]) -> StreamSteps[T]:
         unended.remove(wait.stream)
         if wait.chunk:
             unended.append(wait.stream)  # last, so that the streams take turns
-            lines = wait.chunk.decode(errors="surrogateescape").rstrip("\n")
-            yield map(read, json.loads("[" + lines.replace("\n", ",") + "]"))
+            yield map(read, _rows_in(wait.chunk))
         elif wait.stream.error:
             raise wait.stream.error
+
+
+def _collect(streams: Iterable[Stream]) -> Steps[dict[Stream, list[Any]]]:
+    """The rows of each stream, once all have ended. One that fails doesn't end the others."""
+    collected: dict[Stream, list[Any]] = {stream: [] for stream in streams}
+    unended = list(collected)
+    while unended:
+        yield (wait := WaitForChunk(tuple(unended)))
+        if wait.chunk:
+            collected[wait.stream] += _rows_in(wait.chunk)
+        else:
+            unended.remove(wait.stream)
+    return collected
+
+
+def _server_names(requests: Requests) -> Steps[list[str]]:
+    """The one that the options name, or else all that the key may ask."""
+    if requests.server:
+        return [requests.server]
+    names = sorted(server.name for server in (yield from servers(requests)))
+    if not names:
+        raise Unavailable("the broker knows no server for this key. Start a worker")
+    return names
 
 
 def query_raw(requests: Requests, query: Query, **options: Unpack[Options]) -> Steps[bytes]:
@@ -99,10 +156,58 @@ def clients(requests: Requests, **options: Unpack[Options]) -> Steps[list[BurpCl
     return [_records.read_client(row) for row in reply["clients"]]
 
 
-def backups(requests: Requests, client: str, **options: Unpack[Options]) -> Steps[list[Backup]]:
-    """Newest first, including one that is running or has failed."""
-    reply = yield from query(requests, _about(client), **options)
-    return [_records.read_backup(row) for row in reply["clients"][0]["backups"]]
+def health(
+    requests: Requests,
+    client: str | None = None,
+    *,
+    warn: float | None = None,
+    crit: float | None = None,
+    **options: Unpack[Options],
+) -> Steps[list[Health]]:
+    """The verdict on each client, or on `client`, of every server unless `server` names one.
+
+    A server that can't be asked or shows no clients has one record instead, with an empty `name`
+    and a severity other than "ok". `warn` and `crit`, in seconds, replace the worker's defaults.
+    """
+    if client == "":
+        raise BadQuery("a client's name cannot be empty")
+    requests, parameters = requests.using(options), _whole_seconds(warn=warn, crit=crit)
+    streams = {
+        name: requests.using({"server": name}).method(Stream, "health", client or "", parameters)
+        for name in (yield from _server_names(requests))
+    }
+    collected = yield from _collect(streams.values())
+    records = []
+    for name, stream in streams.items():
+        if isinstance(stream.error, (BadQuery, Cancelled)):  # no fault of the server's
+            raise stream.error
+        if collected[stream] and not stream.error:
+            records += [_records.read_health(name, row) for row in collected[stream]]
+        elif not (client and isinstance(stream.error, NotFound)):
+            records.append(_records.server_without_verdicts(name, stream.error))
+    if not records:
+        raise NotFound("; ".join(f"{name}: {stream.error}" for name, stream in streams.items()))
+    found = [record for record in records if record.name]
+    return found if client and found else records
+
+
+def backups(
+    requests: Requests, client: str, *, figures: bool = False, **options: Unpack[Options]
+) -> Steps[list[Backup]]:
+    """Newest first, including one that is running or has failed.
+
+    With `figures`, each finished one also has `files`, `size`, `duration` and `warnings`.
+    """
+    requests, listing = requests.using(options), _about(client)
+    if not figures:  # the plain query never waits for figures, and any release answers it
+        reply = yield from query(requests, listing)
+        if listed := reply["clients"][0]["backups"]:
+            return [_records.read_backup(row) for row in listed]
+    # burp lists no backups for a client that it hides, and only the method tells the difference.
+    yield Wait([call := requests.method(Call, "backups", client, {})])
+    if not figures and isinstance(call.error, Unsupported):
+        return []
+    return [_records.read_backup_with_figures(row) for row in backups_in(call)]
 
 
 def backup_stats(

@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 import stat
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
-from burpmq._errors import BurpError
+from burpmq._errors import BurpError, Denied, Error, Unsupported
+
+LAST_SECOND = 253_402_300_799  # the end of the year 9999, and of what a datetime can hold
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,12 @@ class Backup:
     flags: tuple[str, ...]
     logs: tuple[str, ...]
 
+    # None unless asked for and known. A backup equals itself with or without them.
+    files: int | None = field(default=None, compare=False)
+    size: int | None = field(default=None, compare=False)
+    duration: timedelta | None = field(default=None, compare=False)
+    warnings: int | None = field(default=None, compare=False)
+
     @property
     def finished(self) -> bool:
         """False while it runs, and for good if it has failed."""
@@ -39,6 +47,32 @@ class BurpClient:
     run_status: str
     labels: tuple[str, ...]
     latest: Backup | None  # the newest that finished
+
+
+@dataclass(frozen=True)
+class LastBackup:
+    """A client's newest finished backup. A figure that burp doesn't give is None."""
+
+    number: int
+    time: datetime
+    end: datetime
+    files: int | None
+    size: int | None
+    warnings: int | None
+
+
+@dataclass(frozen=True)
+class Health:
+    """The verdict on a client, or with an empty `name`, on a server that gave no verdicts."""
+
+    server: str
+    name: str
+    state: str
+    severity: str  # "ok", "warning", "unknown" or "critical"
+    note: str
+    labels: tuple[str, ...] = ()
+    last_backup: LastBackup | None = None
+    verdict_age: float = 0.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -72,7 +106,8 @@ class Entry:
 
 
 def _time(seconds: int) -> datetime:
-    return datetime.fromtimestamp(seconds, timezone.utc)
+    """A damaged backup_stats can hold any number, and must not cost the caller the whole list."""
+    return datetime.fromtimestamp(min(seconds, LAST_SECOND), timezone.utc)
 
 
 def read_server(row: Mapping[str, Any]) -> Server:
@@ -84,9 +119,49 @@ def read_backup(row: Mapping[str, Any]) -> Backup:
     return Backup(row["number"], _time(row["timestamp"]), tuple(row["flags"]), tuple(logs))
 
 
+def read_backup_with_figures(row: Mapping[str, Any]) -> Backup:
+    seconds = row["seconds"]
+    return Backup(
+        row["number"],
+        _time(row["timestamp"]),
+        tuple(row["flags"]),
+        tuple(row["logs"]),
+        files=row["files"],
+        size=row["bytes"],
+        duration=None if seconds is None else timedelta(seconds=min(seconds, LAST_SECOND)),
+        warnings=row["warnings"],
+    )
+
+
 def read_client(row: Mapping[str, Any]) -> BurpClient:
     latest = next((backup for backup in map(read_backup, row["backups"]) if backup.finished), None)
     return BurpClient(row["name"], row["run_status"], tuple(row.get("labels", ())), latest)
+
+
+def _read_last_backup(row: Mapping[str, Any]) -> LastBackup:
+    times = _time(row["timestamp"]), _time(row["ended"])
+    return LastBackup(row["number"], *times, row["files"], row["bytes"], row["warnings"])
+
+
+def read_health(server: str, row: Mapping[str, Any]) -> Health:
+    return Health(
+        server,
+        row["name"],
+        row["state"],
+        row["severity"],
+        row["note"],
+        tuple(row["labels"]),
+        row["last_backup"] and _read_last_backup(row["last_backup"]),
+        row["verdict_age"],
+    )
+
+
+def server_without_verdicts(server: str, error: Error | None) -> Health:
+    """With the severity that `burpmq check` gives it."""
+    if not error:
+        return Health(server, "", "no_clients", "unknown", "it shows no clients: run burpmq doctor")
+    may_be_up = isinstance(error, (Denied, Unsupported))
+    return Health(server, "", "unreachable", "unknown" if may_be_up else "critical", str(error))
 
 
 def read_stats(lines: list[str]) -> BackupStats:
@@ -96,8 +171,8 @@ def read_stats(lines: list[str]) -> BackupStats:
     except (ValueError, KeyError, TypeError):
         raise BurpError("the backup's stats are damaged, or in burp 1's format") from None
 
-    def count(name: str, *fields: str) -> int:
-        return sum(counters.get(name, {}).get(field, 0) for field in ("count", *fields))
+    def count(name: str, *parts: str) -> int:
+        return sum(counters.get(name, {}).get(part, 0) for part in ("count", *parts))
 
     return BackupStats(
         start=_time(count("time_start")),

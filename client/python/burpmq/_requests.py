@@ -43,7 +43,7 @@ class Requests:
             raise ValueError("timeout must be above 0, and max_age at least 0")
         if priority not in ("interactive", "background"):
             raise ValueError("priority must be 'interactive' or 'background'")
-        self._options = options
+        self._options, self.server = options, server
         self._timeout = timeout and min(timeout, LONGEST_TIME)
         self._fields: Header = {
             "server": server,

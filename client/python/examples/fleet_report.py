@@ -1,4 +1,4 @@
-"""A celery application that reports on the latest backup of every client of every server.
+"""A celery application that reports on every client of every server, as `burpmq check` judges it.
 
 export BURPMQ_CREDS=client.creds REDIS_URL=redis://localhost
 celery -A fleet_report worker &
@@ -12,49 +12,45 @@ import os
 from typing import Any
 
 import burpmq
-from celery import Celery, Task, chord
+from celery import Celery
 
 Row = dict[str, Any]
+
+SEVERITIES = ["ok", "warning", "unknown", "critical"]
 
 app = Celery("fleet_report", broker=os.environ["REDIS_URL"], backend=os.environ["REDIS_URL"])
 
 # It is made before celery forks, and each process connects when it first asks.
 burp = burpmq.Client(os.environ["BURPMQ_CREDS"], priority="background")
 
-RETRY = {
-    "autoretry_for": (burpmq.Unavailable, burpmq.Busy, burpmq.Timeout),
-    "retry_backoff": True,
-    "retry_backoff_max": 60,
-    "max_retries": 15,
-}
+
+def describe(health: burpmq.Health) -> Row:
+    row: Row = {
+        "server": health.server,
+        "client": health.name,
+        "state": health.state,
+        "severity": health.severity,
+        "note": health.note,
+    }
+    if last := health.last_backup:
+        row.update(backup=last.number, ended=last.end.isoformat(), files=last.files, size=last.size)
+    return row
 
 
-@app.task(bind=True, **RETRY)
-def report(self: Task) -> Any:
-    """A server that is down is waited for, and never left out."""
-    rows = [
-        describe.s(server.name, client.name, client.latest and client.latest.number)
-        for server in burp.servers()
-        for client in burp.clients(server=server.name)
-    ]
-    return self.replace(chord(rows, gather.s()))
-
-
-@app.task(**RETRY)
-def describe(server: str, client: str, number: int | None) -> Row:
-    row = {"server": server, "client": client, "backup": number}
-    if number is None:
-        return {**row, "problem": "it has no backup"}
-    try:
-        stats = burp.backup_stats(client, number, server=server)
-    except (burpmq.NotFound, burpmq.BadQuery, burpmq.BurpError) as error:
-        return {**row, "problem": str(error)}
-    return {**row, "ended": stats.end.isoformat(), "files": stats.files, "size": stats.size}
-
-
-@app.task
-def gather(rows: list[Row]) -> Row:
-    return {"clients": rows, "size": sum(row.get("size", 0) for row in rows)}
+@app.task(
+    autoretry_for=(burpmq.Unavailable, burpmq.Busy, burpmq.Timeout),
+    retry_backoff=True,
+    retry_backoff_max=60,
+    max_retries=15,
+)
+def report() -> Row:
+    """It retries while the broker is down. A burp server that is down is a row of the report."""
+    rows = [describe(health) for health in burp.health()]
+    return {
+        "severity": max((row["severity"] for row in rows), key=SEVERITIES.index),
+        "clients": rows,
+        "size": sum(row.get("size") or 0 for row in rows),
+    }
 
 
 if __name__ == "__main__":
