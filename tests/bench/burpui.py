@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -12,7 +14,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from lab.burp import Lab
 from lab.burpui import BuiMonitor, BurpUI, local_burp, missing
+from lab.host import wait_for
 from lab.release import TODAY, Release
+from lab.stack import Broker
 
 from bench.figure import Figure
 from bench.tools import scratch_stack, timed
@@ -21,7 +25,8 @@ POOL, WORKERS, CONCURRENCY = 8, 2, 4
 COUNTS = 100, 500, 1000
 REPORT_PAUSE = 6
 
-COLD = "20 clients not asked for before, 10 at a time"
+COLD = "20 clients not asked for before, 10 at a time, once `inventory_unread` is 0"
+RESTARTED = "The same, but the worker then restarts and has one child ready"
 REPORT, AGAIN = (
     "`clients/report`, the first time",
     f"`clients/report` again, {REPORT_PAUSE} s later",
@@ -33,15 +38,32 @@ TAILS = {count: f"{what}: 99th percentile" for count, what in RATES.items()}
 ROWS = {
     **dict.fromkeys(RATES.values(), ("/s", 25)),
     **dict.fromkeys(TAILS.values(), ("s", 10)),
-    COLD: ("/s", 10),
+    COLD: ("/s", 40),
+    RESTARTED: ("/s", 40),
     REPORT: ("s", 8),
     AGAIN: ("s", 40),
 }
 
 
+def wait_for_inventory(broker: Broker) -> None:
+    """The last release has no inventory, and so no gauge."""
+    wait_for("the inventory", lambda: not broker.metrics().get("inventory_unread"), 600)
+
+
+def restart_worker(broker: Broker) -> None:
+    """Returns as soon as the new one has a child ready."""
+    old = broker.worker_pid()
+    assert old
+    os.kill(old, signal.SIGTERM)
+    wait_for("a new worker", lambda: broker.worker_pid() not in (old, None))
+    wait_for("its first child", lambda: broker.metrics().get("children_ready"))
+
+
 @contextlib.contextmanager
-def serving(lab: Lab, backend: str, release: Release = TODAY) -> Iterator[BurpUI]:
-    """All new, with every child warm but nothing cached."""
+def serving(
+    lab: Lab, backend: str, release: Release = TODAY, restarted: bool = False
+) -> Iterator[BurpUI]:
+    """All new, with every child warm and the worker's inventory read, but no page cached."""
     with scratch_stack() as stack, contextlib.ExitStack() as exits:
         sections = dict(local_burp(lab))
         if backend == "zmq":
@@ -54,8 +76,10 @@ def serving(lab: Lab, backend: str, release: Release = TODAY) -> Iterator[BurpUI
         ui.env["PYTHONPATH"] = str(release.python_path)
         with ui, ThreadPoolExecutor(POOL) as threads:
             if backend == "zmq":
-                broker.wait_ready()
+                wait_for_inventory(broker.wait_ready())
             list(threads.map(ui.api, ["client/stats/monitor"] * 4 * POOL))
+            if restarted:
+                restart_worker(broker)
             yield ui
 
 
@@ -99,6 +123,11 @@ def time_report(ui: BurpUI) -> float:
 def measure_backend(lab: Lab, backend: str, clients: list[str]) -> dict[str, float]:
     with serving(lab, backend) as ui:
         results = cold_pages(ui, clients) | repeated_page(ui, clients)
+    if backend == "zmq":
+        with serving(lab, backend, restarted=True) as ui:
+            results[RESTARTED] = cold_pages(ui, clients)[COLD]
+    else:
+        results[RESTARTED] = results[COLD]  # the peers keep nothing that a restart would lose
     with serving(lab, backend) as ui:
         results[REPORT] = time_report(ui)
         if backend != "burp2":

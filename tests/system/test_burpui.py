@@ -9,11 +9,11 @@ from types import SimpleNamespace
 
 import pytest
 from conftest import needs_burpui
-from lab import burpui
+from lab import burpui, release
 from lab.burp import Lab
 from lab.burpui import BurpUI, local_burp
 from lab.failures import doomed_backup
-from lab.host import wait_for
+from lab.host import BUILD, wait_for
 from lab.stack import Stack
 
 CLIENTS = ["client0000", "labelled", "windows", "failed", "running", "monitor"]
@@ -246,13 +246,55 @@ def test_a_page_asks_nothing_twice_and_finished_stats_only_once(service, tmp_pat
     # With max_age = 0, nothing else saves a request.
     with BurpUI(tmp_path, "zmq", ZMQ={"credentials": service.admin, "max_age": 0}) as ui:
         ui.api("misc/about")  # burp's versions
-        assert cost("client/stats/client0000") == 1 + 3  # its backups, and the stats of each
+        assert cost("client/stats/client0000") == 1 + 1  # its backups, and all their figures
         assert cost("client/stats/client0000") == 1
         assert cost("client/report/client0000") == 1 + 2  # and, for its OS, labels and top folder
+        assert cost("client/report/client0001/1") == 1 + 1 + 2
         names = [client["name"] for client in ui.api("clients/all") if ":" not in client["name"]]
         assert cost("clients/stats") == 1 + len(set(names) - {"monitor"})
         assert cost("misc/history") > 1 + len(names)
         assert cost("misc/history") == 1 + len(names)
+
+
+def test_stats_that_the_inventory_cannot_give_show_as_under_burp2(stack, tmp_path):
+    with Lab() as lab, contextlib.ExitStack() as exits:
+        [name] = lab.fleet(1, 5)
+        missing, _, burp1, *empty = sorted((lab.spool / name).glob("0*/backup_stats"))
+        missing.unlink()
+        burp1.write_text("time_start:1700000000\ntime_end:1700000060\nbytes_in_backup:7\n")
+        for stats in empty:
+            stats.write_text("")
+        broker = stack.broker(pool=1, **lab.worker_settings)
+        zmq = BurpUI(tmp_path / "zmq", "zmq", ZMQ={"credentials": broker.admin})
+        burp2 = BurpUI(tmp_path / "burp2", "burp2", **local_burp(lab))
+        for ui in (zmq, burp2):
+            exits.callback(ui.start().stop)
+        zmq.wait_ready()
+        assert numbers(burp2.wait_ready(), name) == [2, 3]
+        for route in ("clients/report", f"client/stats/{name}", f"client/report/{name}"):
+            assert seen(zmq, route) == seen(burp2, route), route
+
+
+def test_figures_come_from_the_inventory_and_cost_burp_nothing(site, stack, tmp_path):
+    broker = stack.broker(pool=1, **site.lab.worker_settings).wait_ready()
+    with BurpUI(tmp_path / "ui", "zmq", ZMQ={"credentials": broker.admin, "max_age": 60}) as ui:
+        assert ui.api("client/running/client0000")  # it lists the backups
+        before = broker.wait_for_metrics(inventory_unread=0)["burp_queries"]
+        assert seen(ui, "client/stats/client0000") == seen(site.burp2, "client/stats/client0000")
+        assert broker.metrics()["burp_queries"] == before
+
+
+@pytest.mark.skipif(bool(release.missing()), reason=str(release.missing()))
+@pytest.mark.parametrize("old", ["worker", "broker"])
+def test_pages_are_the_same_through_the_last_release(site, stack, tmp_path, old):
+    builds = {"worker": BUILD, "broker": BUILD, old: release.last().build}
+    broker = stack.broker(build=builds["broker"], pool=0)
+    key = broker.add_key("worker", "worker", ["default"])
+    stack.worker(key, build=builds["worker"], pool=1, **site.lab.worker_settings)
+    with BurpUI(tmp_path / "ui", "zmq", ZMQ={"credentials": broker.admin}) as ui:
+        broker.wait_ready(1)
+        for route in ("client/stats/client0000", "client/report/failed", "clients/report"):
+            assert seen(ui, route) == seen(site.zmq, route), route
 
 
 def test_pages_work_on_a_host_with_no_burp(remote):

@@ -5,15 +5,15 @@ from __future__ import annotations
 import contextlib
 import json
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, NamedTuple, NoReturn
 
 from burpmq import _methods
 from burpmq._burpui import web
 from burpmq._client import Client
 from burpmq._core.call import Call
-from burpmq._errors import BadQuery, Error, NotFound
+from burpmq._errors import TRANSIENT, BadQuery, Error, NotFound
 from burpmq._requests import Options
 
 OWN_AGE = 1.0  # a reply is reused here for no longer, whatever max_age is
@@ -115,8 +115,33 @@ class Monitor:
         try:
             return self.ask(query.removesuffix("\n"), timeout, cache)
         except Error as error:
-            web.abort_if_forgiving(f"burpmq: {error}")
-            raise self._failure(f"burpmq: {error}") from None
+            self._fail(error)
+
+    def _fail(self, error: Error) -> NoReturn:
+        web.abort_if_forgiving(f"burpmq: {error}")
+        raise self._failure(f"burpmq: {error}") from None
+
+    def counters(self, limits: Mapping[str, int]) -> Iterator[tuple[str, dict[str, Any]]]:
+        """So many of each client's newest backups, with the counters of their backup_stats.
+
+        It leaves out what the method `backups` can't give, which for an older worker or broker is
+        everything, and what this view has already asked for.
+        """
+        view, calls = _current_view(), {}
+        for client, limit in limits.items():
+            if (asked := f"{limit} backups of {client}") not in view:
+                view[asked], parameters = True, {"counters": True, "limit": limit}
+                calls[client] = self._client._requests.method(Call, "backups", client, parameters)
+        if calls:
+            self._client._run(_methods.wait_for(list(calls.values())))
+        for client, call in calls.items():
+            try:
+                backups = _methods.backups_in(call)
+            except TRANSIENT as error:  # queries would only wait as long again
+                self._fail(error)
+            except Error:
+                continue
+            yield from ((client, backup) for backup in backups if "counters" in backup)
 
     def unmask(self, client: str, backup: int, shown: str) -> str:
         """The path that pages show as `shown`, with MASK for bytes that aren't UTF-8."""

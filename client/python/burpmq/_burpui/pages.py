@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import functools
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Callable, TypeVar, cast
 
 from burpmq._burpui.monitor import MASK, Monitor
-from burpmq._burpui.stats import Stats, StatsMemory, key_of
+from burpmq._burpui.stats import Key, Stats, StatsMemory, key_of
 from burpmq._errors import BurpError, Error, Timeout
 
 if TYPE_CHECKING:
@@ -39,6 +39,10 @@ def _attempt(client: str, backup: Row) -> object:
 
 def _has_stats(backup: Row) -> bool:
     return "backup_stats" in backup.get("logs", {}).get("list", ())
+
+
+def _stats_query(client: str, number: int) -> str:
+    return f"c:{client}:b:{number}:l:backup_stats"
 
 
 def _select(
@@ -78,7 +82,7 @@ class Pages(Burp2):  # type: ignore[misc]
         return next((row for row in self.status("c:")["clients"] if row["name"] == client), {})
 
     def _read_stats(self, client: str, number: int) -> Stats:
-        query = f"c:{client}:b:{number}:l:backup_stats"
+        query = _stats_query(client, number)
         reply = self.status(query)
         backup = reply["clients"][0]["backups"][0] if reply else {}
         if not _has_stats(backup):  # it has just been deleted
@@ -89,17 +93,35 @@ class Pages(Burp2):  # type: ignore[misc]
             self.monitor.release(query)
         return stats
 
-    def _stats_of(self, backups: Sequence[tuple[str, Row]]) -> list[Stats]:
-        known = [self._stats.get(key_of(client, backup)) for client, backup in backups]
-        self.monitor.prefetch(
-            f"c:{client}:b:{backup['number']}:l:backup_stats"
-            for (client, backup), stats in zip(backups, known)
-            if not stats
-        )
-        return [
-            stats or self._read_stats(client, backup["number"])
-            for (client, backup), stats in zip(backups, known)
-        ]
+    def _limits(self, wanted: set[Key]) -> dict[str, int]:
+        """For each client, the `limit` with which the method `backups` covers these backups."""
+        limits = {}
+        for client in {client for client, _, _ in wanted}:
+            keys = [key_of(client, row) for row in self._backups(client) if _has_stats(row)]
+            places = [place for place, key in enumerate(keys, 1) if key in wanted]
+            if len(places) > 1 or places == [1]:  # one older backup costs less as a query
+                limits[client] = places[-1]
+        return limits
+
+    def _read_inventory(self, wanted: set[Key]) -> Iterator[tuple[Key, Stats]]:
+        """Those that the worker's inventory can give, in one request for each client."""
+        for client, backup in self.monitor.counters(self._limits(wanted)):
+            if (key := key_of(client, backup)) in wanted:
+                # Burp-UI takes a log that isn't JSON text for one that is already parsed.
+                logs = {"backup_stats": {"counters": backup["counters"]}}
+                reply = {"clients": [{"backups": [{"logs": logs}]}]}
+                stats = Stats.of(self._do_parse_backup_stats(reply, {}, backup["number"], client))
+                self._stats.put(key, stats)
+                yield key, stats
+
+    def _stats_of(self, backups: Iterable[tuple[str, Row]]) -> list[Stats]:
+        """From memory, or else from the worker's inventory, or else from a query for each."""
+        keys = [key_of(client, backup) for client, backup in backups]
+        known = {key: stats for key in keys if (stats := self._stats.get(key))}
+        if len(known) < len(keys):
+            known.update(self._read_inventory(set(keys) - known.keys()))
+            self.monitor.prefetch(_stats_query(*key[:2]) for key in keys if key not in known)
+        return [known.get(key) or self._read_stats(*key[:2]) for key in keys]
 
     def _labelled_system(self, client: str) -> str | None:
         labels = self._listed(client).get("labels", [])
@@ -230,8 +252,11 @@ class Pages(Burp2):  # type: ignore[misc]
             ]
             for name in names
         }
+        self._stats_of((name, backups[0]) for name, backups in counted.items() if backups)
+        for name, backups in counted.items():
+            while backups and not self._stats_of([(name, backups[0])])[0].row:
+                del backups[0]  # `burp2` passes over a backup whose stats are damaged
         last = [(name, backups[0]) for name, backups in counted.items() if backups]
-        self._stats_of(last)
         self._prefetch_systems(name for name, _ in last)
         return self._do_get_clients_report(
             [
