@@ -49,7 +49,8 @@ def parse(data):
 def open_walk(peer, client, params, window=1 << 20, **fields):
     if not isinstance(params, bytes):
         params = os.fsencode(json.dumps(params, ensure_ascii=False))
-    peer.send("call", params, id=1, method="walk", client=client.encode(), window=window, **fields)
+    fields = {"id": 1, "client": client.encode(), "window": window, **fields}
+    peer.send("call", params, method="walk", **fields)
 
 
 def walk(broker, client, params):
@@ -167,3 +168,34 @@ def test_reload_that_trades_memory_for_max_index_files_lifts_a_refusal(lab, stac
     assert (end["status"], "max_index_files" in end["text"]) == ("too_large", True)
     broker.reload(max_index_files=10 + 100_000, memory=(8 << 20) - 100_000)
     wait_for("the index", lambda: walk(broker, "wide", {"backup": 1})[1]["status"] == "ok")
+
+
+def test_one_callers_unread_streams_take_only_its_share_of_max_held(lab, stack):
+    broker = stack.broker(pool=2, max_held="1M", **lab.worker_settings)
+    with Peer(broker.admin) as peer:
+        open_walk(peer.greet(), "wide", {"backup": 1}, window=1)
+        assert peer.receive()["type"] == "chunk"
+        open_walk(peer, "tree", {"backup": 1}, id=2)
+        end = peer.receive()
+        assert (end["status"], "its share" in end["text"]) == ("busy", True)
+        assert walk(broker, "tree", {"backup": 1})[1]["status"] == "ok"
+        peer.send("cancel", id=1)
+        open_walk(peer, "tree", {"backup": 1}, id=3)
+        assert next(m for m in iter(peer.receive, None) if m["id"] == 3)["type"] == "chunk"
+
+
+def test_line_of_index_builds_takes_turns_with_a_small_query_on_an_only_child(stack):
+    with Lab() as lab:
+        names = lab.fleet(8, 1)
+        broker = stack.broker(pool=1, **lab.worker_settings).wait_ready()
+        with Peer(broker.admin) as peer:
+            peer.greet()
+            for number, name in enumerate(names, 1):
+                open_walk(peer, name, {"backup": 1}, id=number)
+            assert peer.receive()["type"] == "chunk"
+            peer.send("query", id=9, query=b"c:seed")
+            ends = []
+            while len(ends) < 9:
+                message = peer.receive()
+                ends += [message["id"]] if message["type"] == "reply" else []
+        assert ends.index(9) < 6

@@ -34,6 +34,19 @@ static void start_children(int64_t count)
     client_list_update(list, now);
 }
 
+static bool on_listed(void *arg, const json_t *news, nanos_t asked_at, nanos_t at)
+{
+    return true;
+}
+
+static void on_reread(void *arg, bytes_t burp_client, const fetch_result_t *result, nanos_t at)
+{
+}
+
+static void on_beat(void *arg, nanos_t at)
+{
+}
+
 static int set_up(void **state)
 {
     now = SECONDS(1000);
@@ -41,6 +54,7 @@ static int set_up(void **state)
     pool = pool_new(&context, now);
     fetcher = fetcher_new();
     list = client_list_new(pool, fetcher);
+    client_list_set_observer(list, (list_observer_t){on_listed, on_reread, on_beat});
     scheduler = scheduler_new(&context, pool, fetcher, list);
     return 0;
 }
@@ -82,6 +96,7 @@ static void assert_upkeep(int count, const char *wanted)
     for (attempt_t *attempt; count-- && (client_list_update(list, now),
                                          attempt = attempt_start(fetcher, LANE(UPKEEP), now));) {
         sprintf(asked + strlen(asked), "c:%.*s ", BYTES_ARGS(attempt->query->client));
+        now += MILLISECONDS(1);
         attempt_deliver(attempt, (fetch_result_t){STATUS_OK}, now);
         attempt_end(&attempt);
     }
@@ -128,6 +143,7 @@ static void test_new_primary_rereads_a_row_that_differs(void **state)
     assert_upkeep(1, "c: ");
     assert_true(offer(first, LIST(ROW("a", "idle", 1) "," ROW("b", "idle", 2))));
     lose_first();
+    assert_upkeep(1, "c: ");
     assert_false(offer(second, LIST(ROW("a", "idle", 1) "," ROW("b", "idle", 1))));
     assert_false(client_list_is_current(list, now));
     assert_upkeep(1, "c:b ");
@@ -159,12 +175,12 @@ static void test_child_that_lacks_a_listed_client_is_not_believed(void **state)
 static void test_every_row_is_reread_while_a_backup_runs(void **state)
 {
     start_children(2);
+    assert_upkeep(1, "c: ");
     assert_true(offer(
         first, LIST(ROW("a", "running", 1) "," ROW("we:ird", "idle", 1) "," ROW("z", "idle", 1))));
-    assert_upkeep(1, "c: ");
+    assert_upkeep(9, "c:a c:z ");
     load_for(SECONDS(9));
-    assert_upkeep(3, "c: c: c:a "); /* the first poll has been queued for 5 s */
-    assert_upkeep(9, "c:z ");
+    assert_upkeep(9, "c: c: c:a c:z "); /* the first poll has been queued for a while */
     assert_false(client_list_is_resting(list, second));
 }
 
@@ -208,11 +224,74 @@ static void test_primary_keeps_its_place_for_a_slow_list_but_not_an_overdue_one(
     assert_ptr_equal(client_list_primary(list), second);
 }
 
+static void offer_fleet(size_t clients)
+{
+    blob_t *text = blob_of(bytes_of("{\"clients\":["));
+    for (size_t i = 0; i < clients; i++) {
+        char row[80];
+        sprintf(row, "%s" ROW("c%05zu", "idle", 1), i ? "," : "", i);
+        blob_add(text, bytes_of(row));
+    }
+    blob_add(text, bytes_of("]}"));
+    assert_true(client_list_accept(list, client_list_primary(list), text, now));
+    blob_release(&text);
+}
+
+/* Runs the scheduler with nobody asking, and counts the times that burp would begin to rescan. */
+static int count_rescans(nanos_t duration)
+{
+    int rescans = 0;
+    for (nanos_t until = now + duration; now < until;) {
+        now += MILLISECONDS(100);
+        scheduler_dispatch(scheduler, now);
+        CHILDREN_FOREACH(child, pool) {
+            nanos_t idle = child_is_free(child) ? now - child_since(child) : 0;
+            rescans += idle >= SECONDS(1) && idle < MILLISECONDS(1100);
+            if (monitor_of(child)->state == FAKE_ASKED) {
+                fake_emit(monitor_of(child), MONITOR_BEGAN, (bytes_t){0}, now);
+                fake_emit(monitor_of(child), MONITOR_BODY, bytes_of("{\"warning\":\"no\"}"), now);
+                fake_emit(monitor_of(child), MONITOR_ENDED, (bytes_t){0}, now);
+            }
+        }
+    }
+    return rescans;
+}
+
+static void test_large_fleet_is_rescanned_by_one_child_at_a_time_until_it_is_small(void **state)
+{
+    start_children(5);
+    offer_fleet(10000);
+    assert_in_range(count_rescans(SECONDS(120)), 9, 10);
+    load_for(SECONDS(3));
+    offer_fleet(1000);
+    count_rescans(SECONDS(2));
+    CHILDREN_FOREACH(child, pool)
+        assert_true(child == client_list_primary(list) || now - child_since(child) >= SECONDS(1));
+}
+
+static void test_costly_children_start_one_at_a_time(void **state)
+{
+    settings->global.pool = 3;
+    pool_set_costly(pool, true);
+    pool_tick(pool, now);
+    fake_emit(TAILQ_FIRST(&fake_monitors), MONITOR_GREETED, (bytes_t){0}, now);
+    pool_tick(pool, now);
+    assert_int_equal(context.metrics.children_started, 1);
+    fake_emit(TAILQ_FIRST(&fake_monitors), MONITOR_READY, (bytes_t){0}, now);
+    pool_tick(pool, now);
+    assert_int_equal(context.metrics.children_started, 2);
+    pool_set_costly(pool, false);
+    pool_tick(pool, now);
+    assert_int_equal(context.metrics.children_started, 3);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        TEST(test_large_fleet_is_rescanned_by_one_child_at_a_time_until_it_is_small),
+        TEST(test_costly_children_start_one_at_a_time),
         TEST(test_list_stays_available_and_current_under_load),
         TEST(test_only_child_rests_once_the_list_is_wanted),
         TEST(test_primary_keeps_its_place_for_a_slow_list_but_not_an_overdue_one),

@@ -238,14 +238,18 @@ static void on_files(void *arg, const fetch_result_t *result, nanos_t now)
     offsets_t *offsets = file_reader_offsets(indexer->reader);
     bool settled = offsets && offsets_is_settled(offsets, QUERY_FILES, time(NULL));
     int64_t timestamp = offsets ? offsets->backups[0].timestamp : 0;
+    bool finished = offsets && offsets->backups[0].finished;
     free(offsets);
     problem_t problem;
     if (!settled && !indexer->has_waited) {
         indexer->has_waited = true;
         drop_reader(indexer);
         timers_set(indexer->context->timers, &indexer->settled, now + SETTLING_TIME);
+    } else if (!finished) {
+        fail(indexer, STATUS_NOT_FOUND, "the backup has been deleted, or has not finished", now);
     } else if (!settled) {
-        fail(indexer, STATUS_UNSUPPORTED, "the backup has not finished", now);
+        fail(indexer, STATUS_UNSUPPORTED,
+             "the backup has no manifest, or is dated in the future: check the clocks", now);
     } else if (indexer->outcome == FILES_TOO_MANY) {
         refuse(indexer, STATUS_TOO_LARGE, TOO_LARGE, NEVER, now);
     } else if (indexer->outcome == FILES_ODD) {
@@ -268,15 +272,20 @@ static void reconsider(void *arg, nanos_t now)
     }
 }
 
-/* Even the stats go in the heavy lane, so that the same child goes straight on to `p:*`. */
+/* Even the stats go in the heavy lane, so that the same child goes straight on to `p:*`.
+ *
+ * A suggested build has had its turn, as the listing that it replaces. Any other takes turns with
+ * the callers, or a line of builds would hold them all up. */
 static void ask(indexer_t *indexer, query_kind_t kind, const fetch_handlers_t *handlers,
                 nanos_t now)
 {
+    const build_t *build = TAILQ_FIRST(&indexer->builds);
     fetch_spec_t spec = {
-        .query = TAILQ_FIRST(&indexer->builds)->backup,
+        .query = build->backup,
         .not_before = now,
         .flow = &indexer->flow,
-        .priority = PRIORITY_WORKER,
+        .priority = build->suggested ? PRIORITY_WORKER : PRIORITY_INTERACTIVE,
+        .purpose = FOR_INDEX,
         .lane = LANE_HEAVY,
         .handlers = handlers,
         .arg = indexer,

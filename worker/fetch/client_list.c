@@ -261,7 +261,7 @@ static void start_upkeep(client_list_t *list, nanos_t now)
         .flow = &list->flow,
         .priority = PRIORITY_WORKER,
         .lane = LANE_UPKEEP,
-        .upkeep = true,
+        .purpose = FOR_UPKEEP,
         .handlers = &handlers,
         .arg = list,
     };

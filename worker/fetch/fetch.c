@@ -26,7 +26,7 @@ struct waiter {
     const fetch_handlers_t *handlers;
     void *arg;
     lane_t wanted_lane;
-    bool upkeep;
+    purpose_t purpose;
     nanos_t since;
     nanos_t not_before;
     int children_lost;
@@ -140,16 +140,16 @@ static bool is_recent_enough(const attempt_t *attempt, const waiter_t *waiter)
 
 void fetch(fetcher_t *fetcher, const fetch_spec_t *spec, waiter_t **handle, nanos_t now)
 {
-    bool shared = !spec->handlers->sink && !spec->upkeep;
+    bool shared = !spec->handlers->sink && spec->purpose != FOR_UPKEEP;
     waiter_t *waiter = *handle = NEW(waiter_t);
     *waiter = (waiter_t){
-        .item = {spec->flow, spec->priority},
+        .item = {spec->flow, spec->priority, .is_callers = spec->purpose == FOR_CALLER},
         .fetch = find_or_add(fetcher, &spec->query, shared),
         .handle = handle,
         .handlers = spec->handlers,
         .arg = spec->arg,
         .wanted_lane = spec->lane,
-        .upkeep = spec->upkeep,
+        .purpose = spec->purpose,
         .since = now,
         .not_before = spec->not_before,
     };
@@ -254,8 +254,8 @@ attempt_t *attempt_start(fetcher_t *fetcher, lanes_t lanes, nanos_t now)
     fetch_t *fetch = waiter->fetch;
     attempt_t *attempt = fetch->newest = NEW(attempt_t);
     *attempt =
-        (attempt_t){fetch,       &fetch->query, waiter->item.lane, now, waiter->handlers->sink,
-                    waiter->arg, waiter->upkeep};
+        (attempt_t){fetch,       &fetch->query,  waiter->item.lane, now, waiter->handlers->sink,
+                    waiter->arg, waiter->purpose};
     fetch->attempt_count++;
     TAILQ_FOREACH(waiter, &fetch->waiters, in_fetch) {
         if (!waiter->attempt) {
@@ -302,16 +302,11 @@ bool attempt_is_alone(const attempt_t *attempt)
     return attempt->fetch->attempt_count == 1;
 }
 
-static bool has_deadline(const waiter_t *waiter)
-{
-    return waiter->item.priority != PRIORITY_WORKER && !waiter->upkeep;
-}
-
 bool attempt_is_awaited(const attempt_t *attempt, nanos_t moment)
 {
     const waiter_t *waiter;
     TAILQ_FOREACH(waiter, &attempt->fetch->waiters, in_fetch)
-        if (has_deadline(waiter) && is_recent_enough(attempt, waiter) && waiter->since < moment)
+        if (waiter->item.is_callers && is_recent_enough(attempt, waiter) && waiter->since < moment)
             return !attempt->unread;
     return false;
 }
@@ -341,7 +336,7 @@ void attempt_time_out(attempt_t *attempt, nanos_t now)
     attempt->closed = true;
     waiter_t *waiter;
     TAILQ_FOREACH(waiter, &attempt->fetch->waiters, in_fetch)
-        waiter->chosen = !has_deadline(waiter) && is_recent_enough(attempt, waiter);
+        waiter->chosen = !waiter->item.is_callers && is_recent_enough(attempt, waiter);
     finish_chosen(attempt, (fetch_result_t){STATUS_TIMEOUT, "burp did not answer in time"}, now);
 }
 

@@ -44,14 +44,21 @@ typedef struct {
     const sink_t *sink; /* or NULL. A fetch with a sink is not shared */
 } fetch_handlers_t;
 
+/* The worker's own fetches have no deadline to end them, so they fail once burp is overdue. */
+typedef enum {
+    FOR_CALLER,
+    FOR_INDEX,
+    FOR_UPKEEP, /* it is not shared, so the observer doesn't see it */
+} purpose_t;
+
 typedef struct {
     query_t query;
     nanos_t not_before; /* burp must be asked at this time or later */
     flow_t *flow;
     priority_t priority;
     lane_t lane; /* with LANE_PLAIN, the query decides */
-    bool upkeep; /* no caller has asked for it: it is not shared, and ends at burp's `timeout` */
-    bool ahead;  /* of the flow's other waiters, because this one has already had to wait */
+    purpose_t purpose;
+    bool ahead; /* of the flow's other waiters, because this one has already had to wait */
     const fetch_handlers_t *handlers;
     void *arg;
 } fetch_spec_t;
@@ -92,7 +99,7 @@ struct attempt {
     nanos_t asked_at;
     const sink_t *sink; /* NULL without one, and once its waiter has gone */
     void *sink_arg;
-    bool upkeep;
+    purpose_t purpose;
     bool begun;  /* burp has marked the start of its reply */
     bool unread; /* the reply is of no use any more, and is to be thrown away */
     bool closed; /* its waiters have been queued again, and no other may join it */

@@ -56,7 +56,7 @@ void queue_push(queue_t *queue, queue_item_t *item, bool ahead)
         TAILQ_INSERT_HEAD(&line->items, item, in_line);
     else
         TAILQ_INSERT_TAIL(&line->items, item, in_line);
-    queue->size += item->priority != PRIORITY_WORKER;
+    queue->size += item->is_callers;
 }
 
 void queue_remove(queue_t *queue, queue_item_t *item)
@@ -65,7 +65,7 @@ void queue_remove(queue_t *queue, queue_item_t *item)
     TAILQ_REMOVE(&line->items, item, in_line);
     if (TAILQ_EMPTY(&line->items))
         TAILQ_REMOVE(ring_of(queue, item), line, in_ring);
-    queue->size -= item->priority != PRIORITY_WORKER;
+    queue->size -= item->is_callers;
 }
 
 /* The first item of the line that has waited longest. */

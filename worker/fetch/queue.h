@@ -45,11 +45,12 @@ typedef struct {
     line_t lines[PRIORITY_COUNT][LANE_COUNT];
 } flow_t;
 
-/* Set the first three members before queue_push, and leave them alone until it is out again. */
+/* Set the first four members before queue_push, and leave them alone until it is out again. */
 struct queue_item {
     flow_t *flow;
     priority_t priority;
     lane_t lane;
+    bool is_callers; /* and not the worker's own */
     TAILQ_ENTRY(queue_item) in_line;
 };
 

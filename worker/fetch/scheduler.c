@@ -52,8 +52,8 @@ static bool assign(scheduler_t *scheduler, child_t *child, lanes_t lanes, nanos_
     else
         slot->reader = reply_reader_new(context);
     child_acquire(child, attempt->query, attempt->lane == LANE_HEAVY, timeout, now);
-    context->metrics.upkeep_queries += attempt->upkeep;
-    context->metrics.burp_queries += !attempt->upkeep;
+    context->metrics.upkeep_queries += attempt->purpose == FOR_UPKEEP;
+    context->metrics.burp_queries += attempt->purpose != FOR_UPKEEP;
     return true;
 }
 
@@ -85,7 +85,7 @@ static void nudge(scheduler_t *scheduler, child_t *child, nanos_t now)
         .query = {QUERY_CLIENT, bytes_of(".")},
         .flow = &scheduler->nudges,
         .lane = LANE_NUDGE,
-        .upkeep = true,
+        .purpose = FOR_UPKEEP,
         .handlers = &unheard,
     };
     waiter_t *waiter;

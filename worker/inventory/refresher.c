@@ -101,7 +101,7 @@ static void ask(refresher_t *refresher, urgency_t urgency, priority_t priority, 
         .flow = &refresher->flow,
         .priority = priority,
         .lane = query.kind == QUERY_CLIENT ? LANE_UPKEEP : LANE_PLAIN,
-        .upkeep = true,
+        .purpose = FOR_UPKEEP,
         .handlers = &handlers,
         .arg = question,
     };

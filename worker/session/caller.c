@@ -81,6 +81,11 @@ size_t caller_window(const caller_t *caller)
     return (size_t)(most - MIN(most, caller->unacked));
 }
 
+size_t caller_share(const caller_t *caller)
+{
+    return (size_t)caller->all->context->settings->worker.max_held / BACKLOG_SHARE;
+}
+
 bool caller_has_room(const caller_t *caller, size_t group)
 {
     const context_t *context = caller->all->context;
@@ -90,6 +95,5 @@ bool caller_has_room(const caller_t *caller, size_t group)
             return false;
     const backlog_t *backlog = &caller->backlogs[group];
     return group == GROUP_STREAM ||
-           (backlog->count < BACKLOG_MAX &&
-            backlog->bytes < (size_t)context->settings->worker.max_held / BACKLOG_SHARE);
+           (backlog->count < BACKLOG_MAX && backlog->bytes < caller_share(caller));
 }

@@ -73,5 +73,8 @@ void caller_credit(caller_t *caller, uint64_t bytes);
 /* The payload bytes that it may be sent now. */
 size_t caller_window(const caller_t *caller);
 
+/* The part of max_held after which one caller's replies have to wait. */
+size_t caller_share(const caller_t *caller);
+
 /* Whether the caller has read enough of its replies for another request of this group to start. */
 bool caller_has_room(const caller_t *caller, size_t group);

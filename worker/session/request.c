@@ -181,6 +181,16 @@ static bool source_fits(const context_t *context, const blob_t *source)
     return source->holders || source->size <= CHUNK_SIZE || held_has_room(context, 0);
 }
 
+/* A stream can't be held until the others have been read, since its caller may read it first. */
+static bool streams_fill_share(const request_t *request)
+{
+    size_t size = 0;
+    const request_t *other;
+    TAILQ_FOREACH(other, &request->caller->requests, in_caller)
+        size += is_stream(other) && other->held ? other->held->size / other->held->holders : 0;
+    return size >= caller_share(request->caller);
+}
+
 void request_answer(request_t *request, producer_t *producer, nanos_t asked_at, nanos_t now)
 {
     context_t *context = context_of(request);
@@ -190,6 +200,14 @@ void request_answer(request_t *request, producer_t *producer, nanos_t asked_at, 
         problem_set(&problem, "the reply is over the worker's max_reply of %" PRId64 " bytes",
                     context->settings->worker.max_reply);
         request_fail(request, STATUS_TOO_LARGE, problem.text, now);
+        return;
+    }
+    if (is_stream(request) && producer->source->size && !producer->source->holders &&
+        streams_fill_share(request)) {
+        request_fail(request, STATUS_BUSY,
+                     "this caller's open streams take its share of the worker's max_held. Read or "
+                     "cancel one first",
+                     now);
         return;
     }
     if (!source_fits(context, producer->source)) {
