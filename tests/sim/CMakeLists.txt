@@ -32,7 +32,7 @@ endfunction()
 
 add_fault(joining_an_old_attempt Fresh worker/fetch/fetch.c
   "attempt->asked_at >= waiter->not_before" "true")
-add_fault(trusting_a_new_primary Fresh worker/fetch/client_list.c
+add_fault(trusting_a_new_primary Fresh worker/fetch/rows.c
   "old && !bytes_equal(backups_of(old), backups_of(row))" "false")
 add_fault(ignoring_a_reused_number Exact worker/cache/lookup.c
   "backup->timestamp != part->timestamp" "false")

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     bool open;
     bool is_probe;
+    bool surveys; /* it calls one of the inventory's methods */
     caller_model_t *caller;
     message_type_t type;
     char text[48];
@@ -106,6 +107,21 @@ static void check_walk(const request_model_t *request)
     sim_broken("Exact", "the walk of %s is of no recent backup", request->text);
 }
 
+/* No backup in the model has failed, and none is recent. */
+static void check_survey(const request_model_t *request)
+{
+    bytes_t rest = blob_bytes(request->reply);
+    do {
+        json_t *row = json_parse(bytes_take_until(&rest, '\n'));
+        bool is_wrong =
+            !row || json_get(row, "cause") || strcmp(json_text(row, "severity"), "ok") == 0;
+        json_destroy(&row);
+        if (is_wrong)
+            sim_broken("No false OK", "%s gave %.*s", request->text,
+                       BYTES_ARGS(blob_bytes(request->reply)));
+    } while (bytes_skip(&rest, "\n") && rest.size);
+}
+
 static void check_failure(const request_model_t *request, status_t status, bytes_t text)
 {
     const query_t *query = &request->query;
@@ -113,7 +129,7 @@ static void check_failure(const request_model_t *request, status_t status, bytes
                       query->backup > 2 || (request->window && bytes_hold(query->path, 'z'));
     bool lacks_index =
         (request->window || bytes_hold(query->path, '\n')) && sim.settings->worker.memory < 1 << 20;
-    if (status == STATUS_NOT_FOUND && !is_missing)
+    if (status == STATUS_NOT_FOUND && !is_missing && !request->surveys)
         sim_broken("Exact", "%s was not found", request->text);
     if (!text.size || (request->is_probe && status != STATUS_NOT_FOUND && !lacks_index))
         sim_broken("Answered", "in the calm, %s ended with %s: %.*s", request->text,
@@ -149,6 +165,8 @@ static void receive(void *arg, const message_t *message)
         return;
     if (status != STATUS_OK)
         check_failure(request, status, message->text);
+    else if (request->surveys)
+        check_survey(request);
     else if (request->window)
         check_walk(request);
     else if (request->type == MESSAGE_QUERY)
@@ -182,6 +200,18 @@ static void choose_query(request_model_t *request, bool walks)
         snprintf(request->text, sizeof request->text, "c:%s:b:%s%s", client, number,
                  ends[sim_random(walks ? 5 : COUNT_OF(ends))]);
     (void)!query_parse(&request->query, bytes_of(request->text), &(problem_t){0});
+}
+
+static void make_survey(request_model_t *request, message_t *message)
+{
+    static const char *const methods[] = {"health", "health", "backups", "failure"};
+    message->method = bytes_of(SIM_PICK(methods));
+    message->payload = bytes_of(bytes_are(message->method, "backups") ? "{\"counters\":true}" : "");
+    request->surveys = true;
+    if (!bytes_are(message->method, "health"))
+        message->window = request->window = 0;
+    else if (sim_one_in(2))
+        message->client = (bytes_t){0};
 }
 
 static void ask(caller_model_t *caller)
@@ -223,6 +253,8 @@ static void ask(caller_model_t *caller)
         message.window = request->window =
             sim.wide_files > 100 ? STREAM_WINDOW / 8 : SIM_PICK(windows);
     }
+    if (message.type == MESSAGE_CALL && sim_one_in(3))
+        make_survey(request, &message);
     tell(caller, message);
 }
 

@@ -27,7 +27,8 @@ static int tear_down(void **state)
 static queue_item_t *push(size_t flow, int count, priority_t priority, lane_t lane)
 {
     for (; count; count--) {
-        items[item_count] = (queue_item_t){&flows[flow], priority, lane, priority != PRIORITY_WORKER};
+        items[item_count] =
+            (queue_item_t){&flows[flow], priority, lane, priority != PRIORITY_WORKER};
         queue_push(queue, &items[item_count++], false);
     }
     return &items[item_count - 1];

@@ -4,6 +4,7 @@
 
 #include "base/runtime/alloc.h"
 #include "base/runtime/json.h"
+#include "worker/fetch/rows.h"
 #include "worker/fetch/sweep.h"
 
 /* burp rescans its clients after 1 s without input. Its broadcast, every 5 s, resets that timer, so
@@ -102,25 +103,6 @@ child_t *client_list_primary(const client_list_t *list)
         if (child_id(child).serial == list->primary)
             return child;
     return NULL;
-}
-
-static bytes_t name_of(const json_t *row)
-{
-    return bytes_of(json_text(row, "name"));
-}
-
-static const json_t *find_row(const json_t *json, bytes_t name)
-{
-    JSON_FOREACH(row, json_get(json, "clients"))
-        if (bytes_equal(name_of(row), name))
-            return row;
-    return NULL;
-}
-
-static void add_name(zlistx_t *names, const json_t *row)
-{
-    if (query_check_client(name_of(row), &(problem_t){0}))
-        zlistx_add_end(names, must_copy(name_of(row)));
 }
 
 /* In a large fleet a sweep takes long, so rests are worth trying even while backups run. */
@@ -236,8 +218,8 @@ static void reconsider_upkeep(void *arg, nanos_t now)
 static char *next_to_sweep(client_list_t *list, nanos_t now)
 {
     for (const json_t *row; (row = sweep_take(&list->sweep, &list->pace, now));)
-        if (query_check_client(name_of(row), &(problem_t){0}))
-            return must_copy(name_of(row));
+        if (query_check_client(row_name(row), &(problem_t){0}))
+            return must_copy(row_name(row));
     return NULL;
 }
 
@@ -319,23 +301,6 @@ static void catch_up(client_list_t *list, child_t *child, nanos_t now)
         child_expire(child, now);
 }
 
-static bool have_same_clients(const json_t *a, const json_t *b)
-{
-    const json_t *other = json_first(json_get(b, "clients"));
-    JSON_FOREACH(row, json_get(a, "clients")) {
-        if (!other || !bytes_equal(name_of(row), name_of(other)))
-            return false;
-        other = other->next;
-    }
-    return !other;
-}
-
-static bytes_t backups_of(const json_t *row)
-{
-    const json_t *backups = json_get(row, "backups");
-    return backups ? backups->span : (bytes_t){0};
-}
-
 /* Whether a new primary's list is at least as recent as the last one. If it may not be, arranges
  * for the child to catch up. */
 static bool check_successor(client_list_t *list, child_t *child, const json_t *json,
@@ -350,22 +315,14 @@ static bool check_successor(client_list_t *list, child_t *child, const json_t *j
     if (list->checked == serial)
         return true;
     list->checked = serial;
-    const json_t *next = json_first(json_get(list->json, "clients"));
-    JSON_FOREACH(row, json_get(json, "clients")) {
-        const json_t *old = next && bytes_equal(name_of(next), name_of(row))
-                                ? next
-                                : find_row(list->json, name_of(row));
-        if (old && !bytes_equal(backups_of(old), backups_of(row)))
-            add_name(list->urgent, row);
-        next = old ? old->next : next;
-    }
+    rows_add_changed(list->urgent, list->json, json);
     return zlistx_size(list->urgent) == 0;
 }
 
 static bool adopt(client_list_t *list, child_t *child, blob_t *reply, nanos_t now)
 {
     json_t *json = json_parse(blob_bytes(reply));
-    bool same_clients = list->json && have_same_clients(json, list->json);
+    bool same_clients = list->json && rows_have_same_clients(json, list->json);
     if (list->json && child_id(child).serial != list->source &&
         !check_successor(list, child, json, same_clients, now)) {
         json_destroy(&json);
@@ -397,7 +354,7 @@ static bool notice_backups(client_list_t *list, nanos_t now)
     if (now < list->accepted_at + UNWATCHED || list->pace.is_large)
         return true;
     JSON_FOREACH(row, json_get(list->json, "clients"))
-        add_name(list->urgent, row);
+        rows_add_name(list->urgent, row);
     return zlistx_size(list->urgent) == 0;
 }
 
@@ -429,7 +386,7 @@ bool client_list_confirm_absence(client_list_t *list, child_t *child, bytes_t bu
 {
     client_list_want(list, now);
     if (child_id(child).serial == list->source ||
-        VIEW(list, child)->scanned_at >= list->set_seen_at || !find_row(list->json, burp_client))
+        VIEW(list, child)->scanned_at >= list->set_seen_at || !rows_find(list->json, burp_client))
         return true;
     catch_up(list, child, now);
     return false;

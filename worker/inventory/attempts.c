@@ -35,6 +35,11 @@ static bool is_recorded(const attempts_t *attempts)
            backup_key_equal(attempts->failure.key, attempts->unfinished);
 }
 
+bool attempts_are_open(const attempts_t *attempts)
+{
+    return attempts->unfinished.number && !is_recorded(attempts);
+}
+
 /* Takes `cause`. */
 static void fail(attempts_t *attempts, backup_key_t key, char *cause, backup_key_t latest)
 {
@@ -113,7 +118,7 @@ void attempts_update(attempts_t *attempts, const json_t *row, const history_t *h
             unfinished = reply_key(backup);
     }
     if (!backup_key_equal(unfinished, attempts->unfinished)) {
-        if (attempts->unfinished.number && !is_recorded(attempts))
+        if (attempts_are_open(attempts))
             note_deletion(attempts, attempts->unfinished, row, history);
         blob_release(&attempts->log);
         attempts->unfinished = unfinished;

@@ -43,6 +43,9 @@ void attempts_forget_failure(attempts_t *attempts);
 /* Whether there is a failure that no later backup has made good. */
 bool attempts_have_failed(const attempts_t *attempts);
 
+/* Whether there is an unfinished backup that is not yet known to have failed. */
+bool attempts_are_open(const attempts_t *attempts);
+
 /* Takes in what any reply's row says that the client is doing. Returns whether that has changed. */
 bool attempts_note_activity(attempts_t *attempts, const json_t *row);
 

@@ -4,6 +4,7 @@
 #include "base/runtime/table.h"
 #include "proto/flags.h"
 #include "worker/burp/backup_log.h"
+#include "worker/inventory/plan.h"
 
 #define RETRY_LEAST SECONDS(2)
 #define RETRY_MOST SECONDS(60)
@@ -13,6 +14,7 @@ client_record_t *client_record_new(bytes_t name)
 {
     client_record_t *record = must(calloc(1, sizeof *record + name.size + 1));
     record->name = bytes_store(&(char *){(char *)(record + 1)}, name);
+    record->can_be_asked = query_check_client(name, &(problem_t){0});
     record->urgency = URGENCY_NONE;
     return record;
 }
@@ -92,22 +94,16 @@ static bool confirm_stored(client_record_t *record, const json_t *row)
     return true;
 }
 
-static bool can_be_asked(const client_record_t *record)
-{
-    return query_check_client(record->name, &(problem_t){0});
-}
-
 /* The list is all there is on a client whose name no query can hold. */
 static void note_unaskable(client_record_t *record, const json_t *row, changes_t *changes,
                            nanos_t now)
 {
-    static const char reason[] = "burp's monitor can't be asked about this name";
     note_backups(record, row, changes, now);
     for (past_backup_t *backup; (backup = history_find_any(&record->history, FIGURES_UNREAD));)
         backup->state = FIGURES_UNREADABLE;
-    replace(&record->figures_error, reason);
+    replace(&record->figures_error, UNASKABLE);
     if (record->attempts.unfinished.number)
-        attempts_note_no_log(&record->attempts, reason, record->history.latest, now);
+        attempts_note_no_log(&record->attempts, UNASKABLE, record->history.latest, now);
 }
 
 bool client_record_note_row(client_record_t *record, const json_t *row, changes_t *changes,
@@ -124,98 +120,12 @@ bool client_record_note_row(client_record_t *record, const json_t *row, changes_
 
     const json_t *backups = json_get(row, "backups");
     uint64_t backups_hash = table_hash(backups ? backups->span : (bytes_t){0});
-    if (!can_be_asked(record))
+    if (!record->can_be_asked)
         note_unaskable(record, row, changes, now);
     else if (is_first ? !confirm_stored(record, row) : backups_hash != record->backups_hash)
         record->owes_listing = true;
     record->backups_hash = backups_hash;
     return true;
-}
-
-static bool has_lost_backups(const client_record_t *record)
-{
-    return record->history.count && !record->history.latest.number;
-}
-
-bool client_record_check_due(client_record_t *record, const pace_t *pace, nanos_t now)
-{
-    const attempts_t *attempts = &record->attempts;
-    bool is_under_way =
-        attempts->backing_up || (attempts->unfinished.number && !attempts_have_failed(attempts));
-    bool may_change = attempts->unfinished.number || has_lost_backups(record);
-    const past_backup_t *latest = history_latest(&record->history);
-    if (!can_be_asked(record))
-        return false;
-    record->look_is_due = now >= record->look_retry.until &&
-                          (is_under_way || record->listing_error ||
-                           (may_change && now >= record->looked_at + pace->recheck));
-    record->figures_are_due =
-        now >= record->figures_retry.until && latest && latest->state == FIGURES_UNREADABLE;
-    return record->look_is_due || record->figures_are_due;
-}
-
-static bool ask(const client_record_t *record, query_t *query, uint32_t number, const char *log)
-{
-    *query = (query_t){log ? QUERY_LOG : QUERY_CLIENT, record->name, .backup = number,
-                       .log = bytes_of(log)};
-    return true;
-}
-
-static bool ask_figures(const client_record_t *record, query_t *query, const past_backup_t *backup)
-{
-    return backup && ask(record, query, backup->key.number, "backup_stats");
-}
-
-static bool plan_owed(const client_record_t *record, query_t *query)
-{
-    const history_t *history = &record->history;
-    if (record->owes_listing)
-        return ask(record, query, 0, NULL);
-    if (record->listing_error)
-        return false;
-    if (record->attempts.owes_log)
-        return ask(record, query, record->attempts.unfinished.number, "backup");
-    if (ask_figures(record, query, history_find_recent(history, FIGURES_UNREAD)))
-        return true;
-    return backup_may_be_resumed(history_latest(history)) &&
-           ask(record, query, history->latest.number, "backup");
-}
-
-static bool plan_routine(const client_record_t *record, query_t *query)
-{
-    const attempts_t *attempts = &record->attempts;
-    if (!record->look_is_due)
-        return record->figures_are_due &&
-               ask_figures(record, query, history_latest(&record->history));
-    if (attempts->unfinished.number && !attempts->log_is_large && !record->listing_error)
-        return ask(record, query, attempts->unfinished.number, "backup");
-    return ask(record, query, 0, NULL);
-}
-
-static bool plan_backlog(const client_record_t *record, bool storing, query_t *query)
-{
-    const history_t *history = &record->history;
-    if (record->listing_error || !can_be_asked(record))
-        return false;
-    if (!record->was_listed)
-        return ask(record, query, 0, NULL);
-    return ask_figures(record, query, history_find_any(history, FIGURES_UNREAD)) ||
-           (storing && ask_figures(record, query, history_find_any(history, FIGURES_READ)));
-}
-
-bool client_record_owes_question(const client_record_t *record)
-{
-    return plan_owed(record, &(query_t){0});
-}
-
-urgency_t client_record_plan(const client_record_t *record, bool storing, query_t *query)
-{
-    bool is_active = record->attempts.backing_up || record->attempts.unfinished.number;
-    if (plan_owed(record, query))
-        return record->has_evidence || is_active ? URGENCY_CHANGED : URGENCY_NEW;
-    if (plan_routine(record, query))
-        return is_active ? URGENCY_CHANGED : URGENCY_NEW;
-    return plan_backlog(record, storing, query) ? URGENCY_BACKLOG : URGENCY_NONE;
 }
 
 static void back_off(backoff_t *backoff, nanos_t most, nanos_t now)
@@ -331,8 +241,10 @@ void client_record_learn(client_record_t *record, const query_t *query,
             learn_figures(record, backup, result, changes, now);
         return;
     }
-    record->look_is_due = false;
-    record->looked_at = now;
+    if (query->kind == QUERY_LOG || !plan_watches_log(record)) {
+        record->look_is_due = false;
+        record->looked_at = now;
+    }
     if (query->kind == QUERY_CLIENT) {
         learn_listing(record, result, changes, now);
     } else {
@@ -371,7 +283,7 @@ void client_record_merge(client_record_t *record, client_record_t *stored, chang
     record->attempts.failure = stored->attempts.failure;
     record->attempts.failure_changed = true; /* the file that it came from may be damaged */
     stored->attempts.failure = (last_failure_t){0};
-    record->owes_listing |= record->run_status && can_be_asked(record);
+    record->owes_listing |= record->run_status && record->can_be_asked;
 }
 
 static char *doubt_about(const client_record_t *record, const past_backup_t *latest)

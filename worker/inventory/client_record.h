@@ -4,9 +4,10 @@
 
 #include "proto/query.h"
 #include "worker/fetch/fetch.h"
-#include "worker/fetch/pace.h"
 #include "worker/inventory/attempts.h"
 #include "worker/inventory/verdict.h"
+
+#define UNASKABLE "burp's monitor can't be asked about this name"
 
 typedef struct client_record client_record_t;
 typedef TAILQ_HEAD(record_list, client_record) record_list_t;
@@ -25,7 +26,8 @@ typedef struct {
 } backoff_t;
 
 struct client_record {
-    bytes_t name; /* stored behind the struct, with a NUL */
+    bytes_t name;      /* stored behind the struct, with a NUL */
+    bool can_be_asked; /* false if the name has a colon */
     history_t history;
     attempts_t attempts;
 
@@ -67,16 +69,7 @@ void client_record_destroy(client_record_t **record);
 bool client_record_note_row(client_record_t *record, const json_t *row, changes_t *changes,
                             nanos_t now);
 
-/* Notes and returns whether it is time for a routine look, or for a retry. */
-bool client_record_check_due(client_record_t *record, const pace_t *pace, nanos_t now);
-
-/* Whether a verdict has to wait for an answer. */
-bool client_record_owes_question(const client_record_t *record);
-
-/* Its next question. With `storing`, that includes the figures that the store lacks. */
-urgency_t client_record_plan(const client_record_t *record, bool storing, query_t *query);
-
-/* Takes in the result of any query that client_record_plan might give. */
+/* Takes in the result of any query that plan_question might give. */
 void client_record_learn(client_record_t *record, const query_t *query,
                          const fetch_result_t *result, changes_t *changes, nanos_t now);
 

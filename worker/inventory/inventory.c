@@ -3,6 +3,7 @@
 #include "base/runtime/alloc.h"
 #include "base/runtime/table.h"
 #include "worker/burp/backup_log.h"
+#include "worker/inventory/plan.h"
 #include "worker/inventory/refresher.h"
 
 /* A client can drop off the list by mistake, so its record is kept for a while. */
@@ -80,9 +81,9 @@ static void review(inventory_t *inventory, client_record_t *record, nanos_t now)
     bool listed = is_listed(inventory, record);
     bool storing = disk_is_writable(inventory->disk);
     refresher_place(inventory->refresher, record,
-                    listed ? client_record_plan(record, storing, &(query_t){0}) : URGENCY_NONE);
+                    listed ? plan_question(record, storing, &(query_t){0}) : URGENCY_NONE);
 
-    bool settled = !listed || !(client_record_owes_question(record) || record->failures_unsaved);
+    bool settled = !listed || !(plan_owes_question(record) || record->failures_unsaved);
     if (!settled && !record->unsettled_since) {
         record->unsettled_since = now;
         TAILQ_INSERT_TAIL(&inventory->unsettled, record, in_unsettled);
@@ -186,7 +187,7 @@ static void on_beat(void *arg, nanos_t now)
     {
         const blob_t *log = record->attempts.failure.log;
         inventory->unsaved_logs += log ? log->size : 0;
-        if (is_listed(inventory, record) && client_record_check_due(record, pace, now))
+        if (is_listed(inventory, record) && plan_check_due(record, pace, now))
             review(inventory, record, now);
         else if (!is_listed(inventory, record) && inventory->serial && !record->is_being_asked &&
                  now >= record->seen_at + FORGET_AFTER)

@@ -1,6 +1,7 @@
 #include "worker/inventory/refresher.h"
 
 #include "base/runtime/alloc.h"
+#include "worker/inventory/plan.h"
 
 /* The backlog may take this part of the time, and may save up enough to fill a small fleet. */
 enum { BACKLOG_PERCENT = 5 };
@@ -87,7 +88,7 @@ static void ask(refresher_t *refresher, urgency_t urgency, priority_t priority, 
     client_record_t *record = TAILQ_FIRST(&refresher->queues[urgency]);
     refresher_place(refresher, record, URGENCY_NONE);
     query_t query;
-    if (client_record_plan(record, storing, &query) == URGENCY_NONE)
+    if (plan_question(record, storing, &query) == URGENCY_NONE)
         return;
     question_t *question = refresher->questions;
     while (question->record)

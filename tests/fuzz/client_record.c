@@ -1,0 +1,35 @@
+/* Whatever burp replies, one reply to a line, a client's questions come to an end, and it gets a
+ * verdict that is good only with a backup's figures. */
+#include "tests/fuzz/fuzz.h"
+
+#include "worker/inventory/plan.h"
+
+static void fuzz(bytes_t input)
+{
+    client_record_t *record = client_record_new(bytes_of("web"));
+    changes_t changes = {0};
+    pace_t pace = pace_of(1);
+    for (nanos_t now = 1; input.size; now += SECONDS(5), bytes_skip(&input, "\n")) {
+        fetch_result_t result = {STATUS_OK, "", blob_of(bytes_take_until(&input, '\n'))};
+        json_t *json = json_parse(blob_bytes(result.reply));
+        if (reply_row(json))
+            client_record_note_row(record, reply_row(json), &changes, now);
+        plan_check_due(record, &pace, now);
+        query_t query;
+        for (size_t asked = 0; json && plan_question(record, true, &query) != URGENCY_NONE;
+             asked++) {
+            CHECK(asked < 30 + result.reply->size);
+            client_record_learn(record, &query, &result, &changes, now);
+        }
+        json_destroy(&json);
+        blob_release(&result.reply);
+        if (plan_owes_question(record))
+            continue;
+        client_record_conclude(record);
+        verdict_t verdict =
+            verdict_of(&record->evidence, &(health_limits_t){1000, 2000, 50}, 1700000000);
+        CHECK(strcmp(verdict.severity, "ok") != 0 || record->evidence.figures.files > 0);
+    }
+    changes_clear(&changes);
+    client_record_destroy(&record);
+}

@@ -1,0 +1,325 @@
+/* What the inventory concludes about one client, from replies that real burp gives only by chance.
+ */
+#include "tests/unit/unit.h"
+
+#include "worker/burp/backup_log.h"
+#include "worker/inventory/plan.h"
+
+enum { DAY = 86400, START = 1700000000, WARN = 36 * 3600, CRIT = 72 * 3600 };
+
+#define LINE(text) "\"2023-11-14 22:13:20 +0000: burp[7] " text "\","
+#define QUOTA LINE("Hard quota exceeded: 0") LINE("error in phase 1") LINE("Backup failed")
+
+/* The client as burp has it. Backup N begins on day N. */
+static struct {
+    int first, last; /* the finished backups that it lists */
+    int64_t files[20];
+    int64_t shift;      /* added to each timestamp */
+    int64_t start, end; /* of the stats, after the timestamp */
+    int unfinished;
+    const char *log;
+    const char *activity;
+    bool fails;
+} burp;
+
+static client_record_t *record;
+static changes_t changes;
+static nanos_t now;
+static int questions;
+
+static int64_t timestamp_of(int number)
+{
+    return START + (int64_t)number * DAY + burp.shift;
+}
+
+static void print_backup(FILE *out, int number, const char *separator)
+{
+    int64_t start = timestamp_of(number);
+    fprintf(out,
+            "%s{\"number\":%d,\"timestamp\":%lld,\"flags\":[\"%s\"],\"logs\":{\"list\":[\"%s\"],"
+            "\"backup\":[%s\"\"],\"backup_stats\":[\"{\\\"counters\\\":["
+            "{\\\"name\\\":\\\"files\\\",\\\"same\\\":%lld},"
+            "{\\\"name\\\":\\\"time_start\\\",\\\"count\\\":%lld},"
+            "{\\\"name\\\":\\\"time_end\\\",\\\"count\\\":%lld}]}\"]}}",
+            separator, number, (long long)start, number == burp.unfinished ? "working" : "manifest",
+            number == burp.unfinished ? "backup" : "backup_stats", burp.log,
+            (long long)burp.files[number], (long long)(start + burp.start),
+            (long long)(start + burp.end));
+}
+
+static blob_t *reply_with(int from, int to, bool unfinished)
+{
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    fprintf(out, "{\"clients\":[{\"name\":\"web\",%s,\"backups\":[", burp.activity);
+    if (unfinished)
+        print_backup(out, burp.unfinished, "");
+    for (int number = to; number >= MAX(from, 1); number--)
+        print_backup(out, number, unfinished || number < to ? "," : "");
+    fputs("]}]}", out);
+    fclose(out);
+    blob_t *reply = blob_of(bytes_of(text));
+    free(text);
+    return reply;
+}
+
+/* One poll, and every question that follows from it. */
+static void poll_burp(void)
+{
+    now += SECONDS(10);
+    blob_t *list = reply_with(MAX(burp.last, burp.first), burp.last, burp.unfinished);
+    json_t *json = json_parse(blob_bytes(list));
+    client_record_note_row(record, reply_row(json), &changes, now);
+    json_destroy(&json);
+    blob_release(&list);
+    pace_t pace = pace_of(1);
+    plan_check_due(record, &pace, now);
+    query_t query;
+    for (questions = 0; plan_question(record, true, &query) < URGENCY_BACKLOG; questions++) {
+        assert_true(questions < 20);
+        int number = (int)query.backup;
+        fetch_result_t result = {STATUS_OK, ""};
+        if (burp.fails)
+            result = (fetch_result_t){STATUS_TIMEOUT, "too slow"};
+        else if (!number)
+            result.reply = reply_with(burp.first, burp.last, burp.unfinished);
+        else
+            result.reply = reply_with(number, number, false);
+        client_record_learn(record, &query, &result, &changes, now);
+        blob_release(&result.reply);
+    }
+    client_record_conclude(record);
+}
+
+static void assert_verdict_at(int64_t wall_clock, const char *wanted)
+{
+    poll_burp();
+    verdict_t verdict =
+        verdict_of(&record->evidence, &(health_limits_t){WARN, CRIT, 50}, wall_clock);
+    char *text = must_format("%s %s %s", verdict.state, verdict.severity, verdict.note.text);
+    assert_string_equal(text, wanted);
+    free(text);
+}
+
+static void assert_verdict(const char *wanted)
+{
+    assert_verdict_at(timestamp_of(burp.last), wanted);
+}
+
+static void back_up(int64_t files)
+{
+    burp.unfinished = 0;
+    burp.files[++burp.last] = files;
+}
+
+static void fail_attempt(const char *log)
+{
+    burp.unfinished = burp.last + 1;
+    burp.log = log;
+}
+
+/* The record as the store would give it back. */
+static void restart(void)
+{
+    client_record_t *stored = record;
+    record = client_record_new(bytes_of("web"));
+    stored->history.latest = (backup_key_t){0};
+    stored->attempts.failure.confirmed = false;
+    client_record_merge(record, stored, &changes);
+    client_record_destroy(&stored);
+}
+
+static int set_up(void **state)
+{
+    memset(&burp, 0, sizeof burp);
+    burp.first = 1;
+    burp.log = "";
+    burp.activity = "\"run_status\":\"idle\"";
+    record = client_record_new(bytes_of("web"));
+    now = SECONDS(1000);
+    back_up(88);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    client_record_destroy(&record);
+    changes_clear(&changes);
+    return 0;
+}
+
+static void test_quiet_client_costs_no_question_even_after_a_restart(void **state)
+{
+    back_up(88);
+    assert_verdict("good ok ");
+    assert_int_equal(questions, 3);
+    assert_verdict("good ok ");
+    assert_int_equal(questions, 0);
+    restart();
+    assert_verdict("good ok ");
+    assert_int_equal(questions, 0);
+}
+
+static void test_failure_outlives_its_attempt_a_restart_and_a_retry(void **state)
+{
+    fail_attempt(QUOTA);
+    assert_verdict("failed warning Hard quota exceeded");
+    burp.unfinished = 0;
+    assert_verdict("failed warning Hard quota exceeded");
+    restart();
+    assert_verdict("failed warning Hard quota exceeded");
+    burp.activity = "\"run_status\":\"running\"";
+    fail_attempt(LINE("Backup started"));
+    assert_verdict("failed warning Hard quota exceeded");
+    back_up(88);
+    assert_verdict("good ok ");
+    burp.last--; /* deleting the good backup does not bring the failure back */
+    assert_verdict("good ok ");
+}
+
+static void test_deleting_a_good_backup_does_not_mend_a_failure(void **state)
+{
+    back_up(88);
+    fail_attempt(QUOTA);
+    poll_burp();
+    burp.unfinished = 0;
+    burp.last--;
+    poll_burp();
+    restart();
+    assert_verdict("failed warning Hard quota exceeded");
+}
+
+static void test_resumed_attempt_that_fails_again_has_its_new_cause(void **state)
+{
+    fail_attempt(QUOTA);
+    poll_burp();
+    burp.log = QUOTA LINE("Backup resumed");
+    assert_verdict("failed warning Hard quota exceeded");
+    burp.log = QUOTA LINE("Backup resumed") LINE("  last good entry:    f:0009:/etc/motd")
+        LINE("End of file in forward_past_entry()") LINE("error in backup phase 2")
+            LINE("Backup failed");
+    assert_verdict("failed warning Cannot resume after /etc/motd");
+}
+
+static void test_attempt_that_vanishes_unread_has_failed(void **state)
+{
+    poll_burp();
+    burp.activity =
+        "\"run_status\":\"running\",\"children\":[{\"backup\":2,\"action\":\"backup\"}]";
+    assert_verdict("good ok ");
+    burp.activity = "\"run_status\":\"idle\"";
+    assert_verdict("failed warning burp deleted the attempt before its end could be read");
+    back_up(88);
+    assert_verdict("good ok ");
+}
+
+static void test_nothing_stored_counts_on_another_server(void **state)
+{
+    back_up(88);
+    fail_attempt(QUOTA);
+    poll_burp();
+    restart();
+    burp.unfinished = 0;
+    burp.shift = -5;
+    burp.files[1] = burp.files[2] = 3;
+    assert_verdict("good ok ");
+    assert_int_equal(record->evidence.figures.files, 3);
+}
+
+static void test_empty_storage_loses_nothing(void **state)
+{
+    fail_attempt(QUOTA);
+    poll_burp();
+    burp.unfinished = 0;
+    restart();
+    burp.first = 9;
+    assert_verdict("never critical no finished backup");
+    burp.first = 1;
+    assert_verdict("failed warning Hard quota exceeded");
+    assert_int_equal(questions, 1);
+}
+
+static void test_shrinking_is_reported_until_it_is_usual_even_with_keep_1(void **state)
+{
+    poll_burp();
+    for (int i = 0; i < 3; i++) {
+        back_up(1);
+        burp.first = burp.last;
+        assert_verdict("shrunk warning 1 file, usually 88");
+        restart();
+        assert_verdict("shrunk warning 1 file, usually 88");
+    }
+    back_up(1);
+    assert_verdict("good ok ");
+}
+
+static void test_one_large_backup_and_a_tiny_client_are_no_shrinking(void **state)
+{
+    back_up(90);
+    back_up(88);
+    back_up(5000);
+    back_up(44 + 1);
+    assert_verdict("good ok ");
+    for (int i = 0; i < 5; i++)
+        back_up(19);
+    back_up(1);
+    assert_verdict("good ok ");
+}
+
+static void test_age_counts_from_the_end(void **state)
+{
+    burp.end = 4 * DAY;
+    assert_verdict_at(timestamp_of(1) + burp.end, "good ok ");
+    assert_verdict_at(timestamp_of(1) + burp.end + CRIT + 1, "old critical older than 72h00m");
+    burp.start = burp.end - 60;
+    back_up(88);
+    assert_verdict_at(timestamp_of(2) + burp.end, "old critical older than 72h00m");
+    burp.log = QUOTA LINE("Backup resumed");
+    back_up(88);
+    assert_verdict_at(timestamp_of(3) + burp.end, "good ok ");
+}
+
+static void test_client_that_cannot_be_asked_about_is_unknown_until_it_can(void **state)
+{
+    poll_burp();
+    back_up(88);
+    burp.fails = true;
+    assert_verdict("unknown unknown cannot list its backups: too slow");
+    burp.fails = false;
+    assert_verdict("good ok ");
+}
+
+static void test_long_log_keeps_its_start_and_its_end(void **state)
+{
+    blob_t *log = blob_of(bytes_of("first\n"));
+    for (int i = 0; i < 1000; i++)
+        blob_add(log, bytes_of("WARNING: a file\n"));
+    blob_add(log, bytes_of("last\n"));
+    blob_t *shorter = backup_log_shorten(blob_bytes(log), 40);
+    assert_bytes(blob_bytes(shorter),
+                 "first\n(burpmq has left out 15983 bytes here)\nWARNING: a file\nlast\n");
+    blob_release(&shorter);
+    blob_release(&log);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(test_quiet_client_costs_no_question_even_after_a_restart),
+        TEST(test_failure_outlives_its_attempt_a_restart_and_a_retry),
+        TEST(test_deleting_a_good_backup_does_not_mend_a_failure),
+        TEST(test_resumed_attempt_that_fails_again_has_its_new_cause),
+        TEST(test_attempt_that_vanishes_unread_has_failed),
+        TEST(test_nothing_stored_counts_on_another_server),
+        TEST(test_empty_storage_loses_nothing),
+        TEST(test_shrinking_is_reported_until_it_is_usual_even_with_keep_1),
+        TEST(test_one_large_backup_and_a_tiny_client_are_no_shrinking),
+        TEST(test_age_counts_from_the_end),
+        TEST(test_client_that_cannot_be_asked_about_is_unknown_until_it_can),
+        TEST(test_long_log_keeps_its_start_and_its_end),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

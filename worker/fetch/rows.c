@@ -1,0 +1,53 @@
+#include "worker/fetch/rows.h"
+
+#include "base/runtime/alloc.h"
+#include "proto/query.h"
+
+bytes_t row_name(const json_t *row)
+{
+    return bytes_of(json_text(row, "name"));
+}
+
+const json_t *rows_find(const json_t *json, bytes_t name)
+{
+    JSON_FOREACH(row, json_get(json, "clients"))
+        if (bytes_equal(row_name(row), name))
+            return row;
+    return NULL;
+}
+
+void rows_add_name(zlistx_t *names, const json_t *row)
+{
+    if (query_check_client(row_name(row), &(problem_t){0}))
+        zlistx_add_end(names, must_copy(row_name(row)));
+}
+
+bool rows_have_same_clients(const json_t *a, const json_t *b)
+{
+    const json_t *other = json_first(json_get(b, "clients"));
+    JSON_FOREACH(row, json_get(a, "clients")) {
+        if (!other || !bytes_equal(row_name(row), row_name(other)))
+            return false;
+        other = other->next;
+    }
+    return !other;
+}
+
+static bytes_t backups_of(const json_t *row)
+{
+    const json_t *backups = json_get(row, "backups");
+    return backups ? backups->span : (bytes_t){0};
+}
+
+void rows_add_changed(zlistx_t *names, const json_t *former, const json_t *json)
+{
+    const json_t *next = json_first(json_get(former, "clients"));
+    JSON_FOREACH(row, json_get(json, "clients")) {
+        const json_t *old = next && bytes_equal(row_name(next), row_name(row))
+                                ? next
+                                : rows_find(former, row_name(row));
+        if (old && !bytes_equal(backups_of(old), backups_of(row)))
+            rows_add_name(names, row);
+        next = old ? old->next : next;
+    }
+}
