@@ -2,6 +2,8 @@
  */
 #include "tests/unit/unit.h"
 
+#include <inttypes.h>
+
 #include "worker/burp/backup_log.h"
 #include "worker/inventory/plan.h"
 
@@ -36,15 +38,15 @@ static void print_backup(FILE *out, int number, const char *separator)
 {
     int64_t start = timestamp_of(number);
     fprintf(out,
-            "%s{\"number\":%d,\"timestamp\":%lld,\"flags\":[\"%s\"],\"logs\":{\"list\":[\"%s\"],"
+            "%s{\"number\":%d,\"timestamp\":%" PRId64
+            ",\"flags\":[\"%s\"],\"logs\":{\"list\":[\"%s\"],"
             "\"backup\":[%s\"\"],\"backup_stats\":[\"{\\\"counters\\\":["
-            "{\\\"name\\\":\\\"files\\\",\\\"same\\\":%lld},"
-            "{\\\"name\\\":\\\"time_start\\\",\\\"count\\\":%lld},"
-            "{\\\"name\\\":\\\"time_end\\\",\\\"count\\\":%lld}]}\"]}}",
-            separator, number, (long long)start, number == burp.unfinished ? "working" : "manifest",
-            number == burp.unfinished ? "backup" : "backup_stats", burp.log,
-            (long long)burp.files[number], (long long)(start + burp.start),
-            (long long)(start + burp.end));
+            "{\\\"name\\\":\\\"files\\\",\\\"same\\\":%" PRId64 "},"
+            "{\\\"name\\\":\\\"time_start\\\",\\\"count\\\":%" PRId64 "},"
+            "{\\\"name\\\":\\\"time_end\\\",\\\"count\\\":%" PRId64 "}]}\"]}}",
+            separator, number, start, number == burp.unfinished ? "working" : "manifest",
+            number == burp.unfinished ? "backup" : "backup_stats", burp.log, burp.files[number],
+            (start + burp.start), (start + burp.end));
 }
 
 static blob_t *reply_with(int from, int to, bool unfinished)
@@ -269,7 +271,7 @@ static void test_one_large_backup_and_a_tiny_client_are_no_shrinking(void **stat
 
 static void test_age_counts_from_the_end(void **state)
 {
-    burp.end = 4 * DAY;
+    burp.end = (int64_t)4 * DAY;
     assert_verdict_at(timestamp_of(1) + burp.end, "good ok ");
     assert_verdict_at(timestamp_of(1) + burp.end + CRIT + 1, "old critical older than 72h00m");
     burp.start = burp.end - 60;

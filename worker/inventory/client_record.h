@@ -26,40 +26,39 @@ typedef struct {
 } backoff_t;
 
 struct client_record {
-    bytes_t name;      /* stored behind the struct, with a NUL */
-    bool can_be_asked; /* false if the name has a colon */
+    bytes_t name; /* stored behind the struct, with a NUL */
     history_t history;
     attempts_t attempts;
+    evidence_t evidence; /* as it was when no question was last owed */
 
     /* From the list of clients. */
     char *run_status;
     char **labels; /* ends with NULL */
     uint64_t row_hash, backups_hash;
 
-    bool was_listed; /* by a c:X */
     uint64_t listing_hash;
-    bool owes_listing;
     char *listing_error; /* why there is no current listing, or NULL */
     char *figures_error; /* why the latest backup's figures are unreadable */
-
-    nanos_t looked_at; /* when its backups were last listed, or its attempt's log read */
+    nanos_t looked_at;   /* when its backups were last listed, or its attempt's log read */
     backoff_t look_retry, figures_retry;
-    bool look_is_due, figures_are_due; /* a verdict doesn't wait for these */
 
+    bool can_be_asked; /* false if the name has a colon */
+    bool was_listed;   /* by a c:X */
+    bool owes_listing;
+    bool look_is_due, figures_are_due; /* a verdict doesn't wait for these */
     bool has_evidence;
-    evidence_t evidence; /* as it was when no question was last owed */
+
+    /* The refresher's. */
+    bool is_being_asked;
+    urgency_t urgency; /* of the queue that it is in */
+    TAILQ_ENTRY(client_record) in_queue;
 
     /* The inventory's. */
     uint64_t seen_in; /* the serial of the last list that had it, or 0 */
     nanos_t seen_at;  /* and when that was */
-    unsigned failures_unsaved;
+    size_t failures_unsaved;
     nanos_t unsettled_since; /* 0 unless it owes a question, or waits for the store */
     TAILQ_ENTRY(client_record) in_unsettled;
-
-    /* The refresher's. */
-    urgency_t urgency; /* of the queue that it is in */
-    bool is_being_asked;
-    TAILQ_ENTRY(client_record) in_queue;
 };
 
 client_record_t *client_record_new(bytes_t name);
