@@ -251,7 +251,7 @@ void client_record_learn(client_record_t *record, const query_t *query,
         json_t *json = result->reply ? json_parse(blob_bytes(result->reply)) : NULL;
         if (query->backup == record->attempts.unfinished.number)
             learn_attempt(record, json, result, now);
-        else if (backup_may_be_resumed(backup))
+        if (backup_may_be_resumed(backup))
             learn_resumption(record, backup, json, changes);
         json_destroy(&json);
     }

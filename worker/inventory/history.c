@@ -43,10 +43,20 @@ void history_append(history_t *history, past_backup_t backup)
     history->backups[history->count++] = backup;
 }
 
+/* A copied directory can give two backups one number. The later one is kept. */
 static void sort(history_t *history)
 {
-    if (history->count)
-        qsort(history->backups, history->count, sizeof(past_backup_t), by_number);
+    if (!history->count)
+        return;
+    qsort(history->backups, history->count, sizeof(past_backup_t), by_number);
+    past_backup_t *last = history->backups, *end = last + history->count;
+    for (const past_backup_t *next = last + 1; next < end; next++) {
+        if (next->key.number != last->key.number)
+            *++last = *next;
+        else if (next->key.timestamp > last->key.timestamp)
+            *last = *next;
+    }
+    history->count = (size_t)(last + 1 - history->backups);
 }
 
 /* The row's finished backups, with what `known` has on each. */
