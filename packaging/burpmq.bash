@@ -20,7 +20,8 @@ _burpmq() {
     --owner | --user) choices=$(compgen -u) ;;
     --role) choices='client worker admin' ;;
     --log) choices='backup restore verify backup_stats restore_stats verify_stats' ;;
-    --server | --endpoint | --listen | --max-age | --timeout | --warn | --crit | --exclude) ;;
+    --server | --endpoint | --listen | --max-age | --timeout | --warn | --crit) ;;
+    --only | --label | --exclude) ;;
     key) choices=$(printf '%s\n' "${names[@]}" | sed -n 's/^key //p') ;;
     *)
         if [[ $current == -* ]]; then
@@ -29,6 +30,10 @@ _burpmq() {
                 sed -En 's/^ +(-., )?(--[a-z-]+).*/\2/p')
         elif [[ -z $command ]]; then
             choices=${names[*]%% *}
+        elif [[ $typed == *" log $previous " ]]; then
+            choices='latest failed'
+        elif [[ $typed == *" ls $previous " ]]; then
+            choices=latest
         fi
         ;;
     esac

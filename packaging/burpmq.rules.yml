@@ -1,4 +1,4 @@
-# Prometheus alerts for `burpmq exporter`. Its --warn, --crit and --exclude set the thresholds.
+# Prometheus alerts for `burpmq exporter`. The thresholds are those of each worker's [Health].
 groups:
   - name: burpmq
     rules:
@@ -30,6 +30,7 @@ groups:
         annotations:
           summary: "{{ $labels.name }} on {{ $labels.server }} has no recent good backup"
 
+      # 1 is failed, empty, shrunk or old, and 3 is unknown.
       - alert: BurpBackupWarning
         expr: burpmq_client_severity == 1 or burpmq_client_severity == 3
         for: 15m
@@ -43,3 +44,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The pool for {{ $labels.server }} lacks children: see burpmq status"
+
+      - alert: BurpmqDataUnsaved
+        expr: burpmq_data_unsaved > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A worker of {{ $labels.server }} can't use its data_dir, so a restart would forget failed backups: see burpmq status"

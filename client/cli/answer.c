@@ -5,7 +5,7 @@
 #include "base/runtime/alloc.h"
 #include "client/cli/scan.h"
 
-/* query_format spells a query for burp, and trusts its parts. These come from the user. */
+/* Unlike query_format, this accepts parts that the user typed and that have not been checked. */
 static char *spell(const query_t *query)
 {
     bytes_t client = query->client, path = query->path;
@@ -14,7 +14,7 @@ static char *spell(const query_t *query)
     if (query->kind == QUERY_LOG)
         return must_format("c:%.*s:b:%" PRIu32 ":l:%.*s", BYTES_ARGS(client), query->backup,
                            BYTES_ARGS(query->log));
-    if (query->kind == QUERY_DIRECTORY) /* a final newline would be dropped, but for the slash */
+    if (query->kind == QUERY_DIRECTORY) /* the slash keeps a final newline from being dropped */
         return must_format("c:%.*s:b:%" PRIu32 ":p:%.*s%s", BYTES_ARGS(client), query->backup,
                            BYTES_ARGS(path), bytes_hold(path, '\n') ? "/" : "");
     return must_format("c:%.*s:b:%" PRIu32 "%s", BYTES_ARGS(client), query->backup,
@@ -52,20 +52,16 @@ bool answer_check_query(const query_t *query, failure_t *failure)
     return valid;
 }
 
-void answer_ask(answer_t *answer, burpmq_t *mq, const query_t *query)
+/* NULL if the query is refused, and *answer then says why. */
+static burpmq_reply_t *ask(answer_t *answer, burpmq_t *mq, const query_t *query)
 {
     answer_clear(answer);
     if (!answer_check_query(query, &answer->failure))
-        return;
+        return NULL;
     char *text = spell(query);
-    must_be_submitted(burpmq_submit_query(mq, text, answer));
+    burpmq_reply_t *reply = must(burpmq_query(mq, text));
     free(text);
-}
-
-void answer_ask_servers(answer_t *answer, burpmq_t *mq)
-{
-    answer_clear(answer);
-    must_be_submitted(burpmq_submit_servers(mq, answer));
+    return reply;
 }
 
 static bytes_t data_of(const burpmq_reply_t *reply)
@@ -87,23 +83,31 @@ void answer_take(answer_t *answer, burpmq_reply_t *reply)
     take_parsing(answer, reply, data_of(reply));
 }
 
-void answers_wait(burpmq_t *mq)
+burpmq_reply_t *answer_receive(burpmq_t *mq, nanos_t until)
 {
-    for (burpmq_reply_t *reply; (reply = burpmq_receive(mq, -1));)
-        answer_take(burpmq_reply_tag(reply), reply);
+    return burpmq_receive(mq, until == NEVER ? -1 : (int)to_milliseconds(until - clock_now()));
+}
+
+bool answer_call(answer_t *answer, burpmq_t *mq, const char *method, const char *client,
+                 const char *params)
+{
+    answer_clear(answer);
+    if (answer_check_query(&(query_t){QUERY_CLIENT, bytes_of(client)}, &answer->failure))
+        answer_take(answer, burpmq_call(mq, method, client, params));
+    return answer->json != NULL;
 }
 
 bool answer_get(answer_t *answer, burpmq_t *mq, const query_t *query)
 {
-    answer_ask(answer, mq, query);
-    answers_wait(mq);
+    burpmq_reply_t *reply = ask(answer, mq, query);
+    if (reply)
+        answer_take(answer, reply);
     return answer->json != NULL;
 }
 
 bool answer_get_list(answer_t *answer, burpmq_t *mq, const query_t *query)
 {
-    answer_ask(answer, mq, query);
-    burpmq_reply_t *reply = burpmq_receive(mq, -1);
+    burpmq_reply_t *reply = ask(answer, mq, query);
     if (!reply)
         return false;
     bytes_t text = data_of(reply);
@@ -111,9 +115,9 @@ bool answer_get_list(answer_t *answer, burpmq_t *mq, const query_t *query)
         scan_find_list(text, query->kind == QUERY_LOG ? query->log : bytes_of("entries"));
     if (list.size) {
         answer->list = list;
-        answer->outline =
+        answer->envelope =
             must_format("%.*s[]%s", (int)(list.data - text.data), text.data, list.data + list.size);
-        text = bytes_of(answer->outline);
+        text = bytes_of(answer->envelope);
     }
     take_parsing(answer, reply, text);
     return answer->json != NULL;
@@ -123,7 +127,7 @@ void answer_clear(answer_t *answer)
 {
     json_destroy(&answer->json);
     burpmq_reply_destroy(&answer->reply);
-    free(answer->outline);
+    free(answer->envelope);
     *answer = (answer_t){0};
 }
 
@@ -135,4 +139,10 @@ const json_t *answer_client(const answer_t *answer)
 const json_t *answer_backup(const answer_t *answer)
 {
     return json_first(json_get(answer_client(answer), "backups"));
+}
+
+int64_t answer_figure(const json_t *object, const char *key)
+{
+    const json_t *member = json_get(object, key);
+    return member && member->type == JSON_NUMBER ? MAX(json_integer(object, key), -1) : -1;
 }

@@ -5,16 +5,27 @@
 
 enum { LOG_PIECE = 1023 }; /* burp cuts a line after this many bytes */
 
-#define COUNT_MAX ((int64_t)1 << 52) /* over a petabyte */
-
-const json_t *backup_latest(const json_t *client)
+/* The number of the client's newest finished backup, or 0. */
+static int64_t latest_of(const json_t *client)
 {
-    const json_t *latest = NULL;
+    int64_t latest = 0;
     JSON_FOREACH(backup, json_get(client, "backups"))
-        if (backup_is_finished(backup) &&
-            json_integer(backup, "number") > json_integer(latest, "number"))
-            latest = backup;
+        if (backup_is_finished(backup))
+            latest = MAX(latest, json_integer(backup, "number"));
     return latest;
+}
+
+/* To a query, a client that burp hides looks like one without backups. The method can tell. */
+exit_code_t backup_report_failure(const options_t *options, burpmq_t *mq, const failure_t *failure)
+{
+    answer_t backups = {0};
+    if (failure->status == BURPMQ_NOT_FOUND &&
+        !answer_call(&backups, mq, "backups", options->words[0], "{\"limit\":1}") &&
+        backups.failure.status == BURPMQ_NOT_FOUND)
+        failure = &backups.failure;
+    exit_code_t code = output_failure(options, failure);
+    answer_clear(&backups);
+    return code;
 }
 
 bool backup_choose(answer_t *answer, burpmq_t *mq, query_t *query, const char *word)
@@ -23,7 +34,7 @@ bool backup_choose(answer_t *answer, burpmq_t *mq, query_t *query, const char *w
     if (strcmp(word, "latest") == 0) {
         if (!answer_get(answer, mq, &(query_t){.kind = QUERY_CLIENT, .client = query->client}))
             return false;
-        number = json_integer(backup_latest(answer_client(answer)), "number");
+        number = latest_of(answer_client(answer));
         if (!number)
             return FAIL_AS(&answer->failure, BURPMQ_NOT_FOUND, "%.*s has no finished backup",
                            BYTES_ARGS(query->client));
@@ -70,56 +81,4 @@ void backup_scan_log(bytes_t list, string_fn *fn, void *arg)
     if (joiner.size)
         end_line(&joiner);
     free(joiner.line);
-}
-
-static void write_line(void *out, bytes_t line)
-{
-    fprintf(out, "%.*s\n", BYTES_ARGS(line));
-}
-
-char *backup_log(const json_t *backup, const char *name)
-{
-    const json_t *pieces = json_get(json_get(backup, "logs"), name);
-    if (!pieces)
-        return NULL;
-    char *text;
-    size_t size;
-    FILE *out = must(open_memstream(&text, &size));
-    backup_scan_log(pieces->span, write_line, out);
-    fclose(out);
-    return must(text);
-}
-
-int64_t backup_counter(const json_t *holder, const char *name, const char *field)
-{
-    JSON_FOREACH(counter, json_get(holder, "counters"))
-        if (strcmp(json_text(counter, "name"), name) == 0)
-            return MIN(MAX(json_integer(counter, field), 0), COUNT_MAX);
-    return 0;
-}
-
-/* New, changed and unchanged together. */
-static int64_t total(const json_t *stats, const char *name)
-{
-    return backup_counter(stats, name, "count") + backup_counter(stats, name, "changed") +
-           backup_counter(stats, name, "same");
-}
-
-backup_stats_t backup_stats(const json_t *backup)
-{
-    backup_stats_t stats = {-1, -1, -1, -1};
-    char *text = backup_log(backup, "backup_stats");
-    json_t *json = text ? json_parse(bytes_of(text)) : NULL;
-    if (json_get(json, "counters")) {
-        stats.files =
-            total(json, "files") + total(json, "files_encrypted") + total(json, "efs_files");
-        stats.bytes = total(json, "bytes");
-        stats.warnings = total(json, "warnings");
-        int64_t start = total(json, "time_start"), end = total(json, "time_end");
-        if (start > 0 && end >= start)
-            stats.seconds = end - start;
-    }
-    json_destroy(&json);
-    free(text);
-    return stats;
 }

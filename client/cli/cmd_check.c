@@ -1,7 +1,6 @@
 /* burpmq check: the fleet's health, as a plugin for Nagios and its kin. */
 #include <ctype.h>
 #include <inttypes.h>
-#include <time.h>
 
 #include "base/runtime/alloc.h"
 #include "base/runtime/human.h"
@@ -9,159 +8,237 @@
 #include "client/cli/command.h"
 #include "client/cli/health/survey.h"
 
-enum { NAMED_MAX = 8 }; /* monitoring systems cut long lines, and the figures come last */
+/* NRPE 2 passes on 1,024 bytes, which must hold the first line with its data, and Nagios reads
+ * 8 KB. Sizes are in bytes, after escaping. */
+enum {
+    NAME_MOST = 80,
+    FINDING_MOST = 340,
+    REASON_MOST = 1000, /* of a line that has no data */
+    SUMMARY_FINDINGS = 3,
+    DETAIL_FINDINGS = 20,
+};
 
+/* The findings are the worst first. Only the first `counted` of them decide the exit code. */
 typedef struct {
-    severity_t severity;
-    char *text;
-} finding_t;
+    health_finding_t *findings;
+    size_t count, counted;
+    health_tally_t tally;
+    size_t unreachable, unselected;
+} report_t;
 
-typedef struct {
-    finding_t *findings;
-    size_t finding_count;
-    severity_t severity;
-    size_t clients, troubled, unreachable, in_state[HEALTH_STATE_COUNT];
-    const health_client_t *last;
-} tally_t;
-
-/* A bar would start the performance data. */
-static void print_text(const char *text)
+/* Prints at most `most` bytes, and returns how many. A bar would start the performance data. */
+static size_t print_text(const char *text, size_t most)
 {
     char *printable = text_printable(bytes_of(text));
+    char *escaped = must(malloc(4 * strlen(printable) + 1)), *end = escaped;
     for (const char *c = printable; *c; c++)
-        if (*c == '|')
-            fputs("\\x7c", stdout);
-        else
-            putchar(*c);
+        end = *c == '|' ? mempcpy(end, "\\x7c", 4) : mempcpy(end, c, 1);
+    bytes_t shown = {escaped, (size_t)(end - escaped)};
+    const char *cut = shown.size > most ? "..." : "";
+    if (*cut)
+        shown.size = text_utf8_span((bytes_t){escaped, most - strlen(cut)});
+    printf("%.*s%s", BYTES_ARGS(shown), cut);
+    free(escaped);
     free(printable);
+    return shown.size + strlen(cut);
 }
 
-static void print_verdict(severity_t severity)
+static void print_severity(severity_t severity)
 {
-    fputs("BURPMQ ", stdout);
     for (const char *c = severity_name(severity); *c; c++)
         putchar(toupper(*c));
+}
+
+static void begin_line(severity_t severity)
+{
+    fputs("BURPMQ ", stdout);
+    print_severity(severity);
     fputs(" - ", stdout);
 }
 
 static exit_code_t give_up(const char *reason)
 {
-    print_verdict(SEVERITY_UNKNOWN);
-    print_text(reason);
+    begin_line(SEVERITY_UNKNOWN);
+    print_text(reason, REASON_MOST);
     putchar('\n');
     return (exit_code_t)severity_code(SEVERITY_UNKNOWN);
 }
 
-/* Takes `text`. */
-static void add_finding(tally_t *tally, severity_t severity, char *text)
+static const char *state_of(const health_finding_t *finding)
 {
-    tally->findings = must_grow(tally->findings, tally->finding_count, sizeof *tally->findings);
-    finding_t *finding = &tally->findings[tally->finding_count++];
-    finding->severity = severity;
-    finding->text = text;
-    tally->severity = MAX(tally->severity, severity);
+    if (finding->client)
+        return finding->client->state_name;
+    if (finding->server->failure.status == BURPMQ_OK)
+        return "shows no clients";
+    return finding->severity == SEVERITY_CRITICAL ? "unreachable" : "cannot be checked";
 }
 
-static char *describe(const char *server, const health_client_t *client)
+/* What follows the state. Free it. */
+static char *details_of(const health_finding_t *finding)
 {
-    return must_format("%s/%s %s%s%s%s%s%s", server, client->name, health_state_name(client->state),
-                       client->number ? ", last good " : "",
-                       client->number ? human_age(client->timestamp).text : "",
-                       *client->cause ? " (" : "", client->cause, *client->cause ? ")" : "");
+    const verdict_t *client = finding->client;
+    const failure_t *failure = &finding->server->failure;
+    if (!client)
+        return must_format(" (%s)", failure->status == BURPMQ_OK ? "run burpmq doctor"
+                                                                 : failure->problem.text);
+    return must_format("%s%s%s%s%s", client->number ? ", last good " : "",
+                       client->number ? human_age(client->ended).text : "",
+                       *client->note ? " (" : "", client->note, *client->note ? ")" : "");
 }
 
-static void count_server(tally_t *tally, const health_server_t *server, const health_rules_t *rules)
+/* Names are cut on their own, so that a long one leaves room for the state. */
+static void print_finding(const health_finding_t *finding, bool with_details)
 {
-    if (server->failure.status != BURPMQ_OK) {
-        tally->unreachable++;
-        add_finding(tally,
-                    server->failure.status == BURPMQ_DENIED ? SEVERITY_UNKNOWN : SEVERITY_CRITICAL,
-                    must_format("%s unreachable (%s)", server->name, server->failure.problem.text));
-    } else if (!server->count && !server->excluded && !rules->client) {
-        add_finding(tally, SEVERITY_UNKNOWN,
-                    must_format("%s shows no clients (run burpmq doctor)", server->name));
+    size_t size = print_text(finding->server->name, NAME_MOST);
+    if (finding->client) {
+        size += print_text("/", 1);
+        size += print_text(finding->client->name, NAME_MOST);
+    }
+    size += print_text(" ", 1);
+    size += print_text(state_of(finding), NAME_MOST / 4);
+    if (with_details) {
+        char *details = details_of(finding);
+        print_text(details, FINDING_MOST - size);
+        free(details);
     }
 }
 
-static void count_client(tally_t *tally, const char *server, const health_client_t *client,
-                         const health_rules_t *rules)
+static void print_summary(const report_t *report)
 {
-    tally->last = client;
-    tally->clients++;
-    tally->in_state[client->state]++;
-    tally->troubled += client->severity != SEVERITY_OK;
-    if (client->severity != SEVERITY_OK || rules->client)
-        add_finding(tally, client->severity, describe(server, client));
+    size_t clients = report->tally.clients, named = MIN(report->counted, SUMMARY_FINDINGS);
+    if (!report->counted)
+        printf("%zu client%s backed up", clients, clients == 1 ? " is" : "s are");
+    for (size_t i = 0; i < named; i++) {
+        fputs(i ? "; " : "", stdout);
+        print_finding(&report->findings[i], report->counted == 1);
+    }
+    if (named < report->counted)
+        printf("; and %zu more", report->counted - named);
 }
 
-/* The worst come first. */
-static void print_findings(const tally_t *tally)
+static void print_figure(const char *name, int64_t figure, const char *unit)
 {
-    size_t named = 0;
-    for (int severity = SEVERITY_CRITICAL; severity >= SEVERITY_OK; severity--)
-        for (size_t i = 0; i < tally->finding_count && named < NAMED_MAX; i++)
-            if ((int)tally->findings[i].severity == severity) {
-                fputs(named++ ? "; " : "", stdout);
-                print_text(tally->findings[i].text);
-            }
-    if (named < tally->finding_count)
-        printf("; and %zu more", tally->finding_count - named);
+    if (figure >= 0)
+        printf(" %s=%" PRId64 "%s", name, figure, unit);
 }
 
-static void print_figures_of(const health_client_t *client, const health_rules_t *rules)
+static void print_data(const report_t *report, const health_request_t *request)
 {
-    printf(" age=%" PRId64 "s;%" PRId64 ";%" PRId64, time(NULL) - MAX(client->timestamp, 0),
-           rules->warn, rules->crit);
-    if (client->stats.files >= 0)
-        printf(" files=%" PRId64 " size=%" PRId64 "B warnings=%" PRId64, client->stats.files,
-               client->stats.bytes, client->stats.warnings);
-}
-
-static void print_line(const tally_t *tally, const health_rules_t *rules)
-{
-    print_verdict(tally->severity);
-    if (!tally->finding_count)
-        printf("%zu client%s backed up", tally->clients, tally->clients == 1 ? " is" : "s are");
-    print_findings(tally);
-    printf(" | clients=%zu problems=%zu unreachable=%zu", tally->clients, tally->troubled,
-           tally->unreachable);
-    for (health_state_t state = 0; state < HEALTH_STATE_COUNT; state++)
-        printf(" %s=%zu", health_state_name(state), tally->in_state[state]);
-    if (rules->client && tally->clients == 1 && tally->last->number)
-        print_figures_of(tally->last, rules);
+    const health_tally_t *tally = &report->tally;
+    printf(" | clients=%zu problems=%zu unreachable=%zu", tally->clients, tally->problems,
+           report->unreachable);
+    for (verdict_state_t state = 0; state < VERDICT_STATE_COUNT; state++)
+        printf(" %s=%zu", verdict_state_name(state), tally->in_state[state]);
+    const verdict_t *client =
+        request->client && tally->clients == 1 ? report->findings->client : NULL;
+    if (client && client->number) {
+        printf(" age=%" PRId64 "s;%" PRId64 ";%" PRId64, time(NULL) - MAX(client->ended, 0),
+               client->warn, client->crit);
+        print_figure("files", client->files, "");
+        print_figure("size", client->bytes, "B");
+        print_figure("warnings", client->warnings, "");
+    }
     putchar('\n');
 }
 
-static exit_code_t report(const health_t *health, const health_rules_t *rules)
+/* A lone finding is already on the first line in full. */
+static void print_details(const report_t *report)
 {
-    tally_t tally = {0};
-    const health_server_t *end = health->servers + health->count;
-    for (const health_server_t *server = health->servers; server < end; server++)
-        count_server(&tally, server, rules);
-    for (const health_server_t *server = health->servers; server < end; server++)
-        for (size_t i = 0; i < server->count; i++)
-            count_client(&tally, server->name, &server->clients[i], rules);
-    if (!tally.clients && !tally.finding_count)
-        add_finding(&tally, SEVERITY_UNKNOWN,
-                    rules->client ? must_format("found no client named \"%s\"", rules->client)
-                                  : must_format("--exclude leaves no client"));
-    print_line(&tally, rules);
-    for (size_t i = 0; i < tally.finding_count; i++)
-        free(tally.findings[i].text);
-    free(tally.findings);
-    return (exit_code_t)severity_code(tally.severity);
+    size_t end = MIN(report->count, DETAIL_FINDINGS);
+    for (size_t i = report->counted == 1 ? 1 : 0; i < end; i++) {
+        if (i < report->counted)
+            print_severity(report->findings[i].severity);
+        fputs(i < report->counted ? ": " : "Not searched: ", stdout);
+        print_finding(&report->findings[i], true);
+        putchar('\n');
+    }
+    if (end < report->count)
+        printf("and %zu more: see burpmq clients --problems\n", report->count - end);
+}
+
+static bool is_unreachable(const health_server_t *server)
+{
+    return server->failure.status != BURPMQ_OK && server->failure.status != BURPMQ_NOT_FOUND;
+}
+
+/* In a search for one client, a server that lacks it is no finding. Once the client has been found,
+ * a server that is down is mentioned but does not count. */
+static void narrow_to_client(report_t *report)
+{
+    health_finding_t *kept = must(calloc(report->count + 1, sizeof *kept));
+    size_t count = 0;
+    for (size_t i = 0; i < report->count; i++)
+        if (report->findings[i].client)
+            kept[count++] = report->findings[i];
+    size_t clients = count;
+    for (size_t i = 0; i < report->count; i++)
+        if (is_unreachable(report->findings[i].server))
+            kept[count++] = report->findings[i];
+    free(report->findings);
+    report->findings = kept;
+    report->count = count;
+    report->counted = clients ? clients : count;
+}
+
+static report_t make_report(const health_t *health, const health_request_t *request)
+{
+    report_t report = {0};
+    for (size_t i = 0; i < health->count; i++) {
+        health_tally_add(&report.tally, &health->servers[i].tally);
+        report.unreachable += is_unreachable(&health->servers[i]);
+        report.unselected += health->servers[i].unselected;
+    }
+    report.findings = health_findings(health, &report.count);
+    health_rank(report.findings, report.count);
+    report.counted = report.count;
+    if (request->client)
+        narrow_to_client(&report);
+    return report;
+}
+
+/* Every server has answered, and yet there is no client to report on. */
+static void print_absence(const report_t *report, const char *client)
+{
+    if (report->unselected) {
+        fputs(HEALTH_NONE_SELECTED, stdout);
+        return;
+    }
+    fputs("found no client named \"", stdout);
+    print_text(client, NAME_MOST);
+    fputs("\". If there is one, name the monitor as its restore_client", stdout);
+}
+
+static exit_code_t print_report(const health_t *health, const health_request_t *request)
+{
+    report_t report = make_report(health, request);
+    bool is_empty = !report.counted && !report.tally.clients;
+    severity_t severity = report.counted ? report.findings->severity : SEVERITY_OK;
+    if (is_empty)
+        severity = SEVERITY_UNKNOWN;
+    begin_line(severity);
+    if (is_empty)
+        print_absence(&report, request->client);
+    else
+        print_summary(&report);
+    print_data(&report, request);
+    print_details(&report);
+    free(report.findings);
+    return (exit_code_t)severity_code(severity);
 }
 
 static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
-    health_rules_t rules;
+    health_request_t request;
     problem_t problem;
-    if (!health_read_rules(&rules, options, &problem))
+    if (!health_request_read(&request, options, &problem))
         return give_up(problem.text);
-    rules.client = options->words[0];
+    request.client = options->words[0];
+    request.problems_only = !request.client;
+    if (request.client && !*request.client) /* to the worker, that would mean every client */
+        return give_up("a client's name cannot be empty");
     health_t health;
-    exit_code_t code = health_survey(&health, &rules, mq) ? report(&health, &rules)
-                                                          : give_up(health.failure.problem.text);
+    exit_code_t code = health_survey(&health, &request, mq) ? print_report(&health, &request)
+                                                            : give_up(health.failure.problem.text);
     health_clear(&health);
     return code;
 }
@@ -171,9 +248,10 @@ const command_t command_check = {
     .arguments = "[CLIENT]",
     .most = 1,
     .summary = "check the backups, as a Nagios plugin",
-    .details = "Judges every client, or CLIENT, and prints one line with performance data.\n"
+    .details = "Prints the health of every client, or of CLIENT: a line with performance data,\n"
+               "and then the worst problems, one to a line.\n"
                "Exit codes: 0 OK, 1 warning, 2 critical, 3 unknown or bad usage.",
-    .options = (OPTIONS_TO_ASK & ~WITH(JSON)) | OPTIONS_TO_JUDGE,
+    .options = (OPTIONS_TO_ASK & ~WITH(JSON)) | OPTIONS_FOR_HEALTH,
     .run = run,
     .give_up = give_up,
 };

@@ -1,5 +1,6 @@
 /* burpmq clients: every server's clients, each with its health and its last good backup. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/runtime/human.h"
@@ -7,90 +8,90 @@
 #include "client/cli/grid.h"
 #include "client/cli/health/survey.h"
 
-static void add_client(grid_t *grid, const char *server, const health_client_t *client)
+static void add_client(grid_t *grid, const verdict_t *client)
 {
     char number[24] = "-";
     if (client->number)
         snprintf(number, sizeof number, "%" PRId64, client->number);
     json_t *labels = json_parse(bytes_of(client->labels));
-    grid_add(grid, server);
     grid_add(grid, client->name);
-    grid_add(grid, health_state_name(client->state));
+    grid_add(grid, client->state_name);
     grid_add(grid, number);
     grid_add(grid, client->number ? human_date(client->timestamp).text : "-");
-    grid_add(grid, human_age(client->timestamp).text);
+    grid_add(grid, human_age(client->ended).text);
     grid_add_list(grid, labels);
-    grid_add(grid, client->cause);
+    grid_add(grid, client->note);
     json_destroy(&labels);
 }
 
-static void print_table(const health_t *health, severity_t least)
+static void add_server_problem(grid_t *grid, const failure_t *failure)
 {
-    grid_t *grid = grid_new("SERVER,CLIENT,STATE,>BACKUP,LAST GOOD,>AGE,LABELS,NOTE");
-    bool all_well = true;
-    for (size_t i = 0; i < health->count; i++) {
-        const health_server_t *server = &health->servers[i];
-        for (size_t k = 0; k < server->count; k++) {
-            all_well &= server->clients[k].severity < least;
-            if (server->clients[k].severity >= least)
-                add_client(grid, server->name, &server->clients[k]);
-        }
-        if (server->count || server->excluded)
-            continue;
-        all_well = false;
-        const failure_t *failure = &server->failure;
-        problem_t text = {"no clients"};
-        if (failure->status != BURPMQ_OK)
-            problem_set(&text, "%s: %s",
-                        failure->status == BURPMQ_UNAVAILABLE ? "unreachable"
-                                                              : burpmq_status_name(failure->status),
-                        failure->problem.text);
-        grid_add(grid, server->name);
-        grid_add_rest(grid, text.text);
-    }
-    grid_print(&grid);
-    if (all_well)
-        puts("No client needs attention.");
+    problem_t text = {"no clients"};
+    if (failure->status != BURPMQ_OK)
+        problem_set(&text, "%s: %s",
+                    failure->status == BURPMQ_UNAVAILABLE ? "unreachable"
+                                                          : burpmq_status_name(failure->status),
+                    failure->problem.text);
+    grid_add_rest(grid, text.text);
 }
 
-static void print_client(const health_client_t *client)
+static void print_table(const health_t *health, const health_finding_t *findings, size_t count)
+{
+    grid_t *grid = grid_new("SERVER,CLIENT,STATE,>BACKUP,LAST GOOD,>AGE,LABELS,NOTE");
+    for (size_t i = 0; i < count; i++) {
+        grid_add(grid, findings[i].server->name);
+        if (findings[i].client)
+            add_client(grid, findings[i].client);
+        else
+            add_server_problem(grid, &findings[i].server->failure);
+    }
+    grid_print(&grid);
+    size_t selected = 0;
+    for (size_t i = 0; i < health->count; i++)
+        selected += health->servers[i].tally.clients;
+    if (!count)
+        puts(selected ? "No client needs attention." : HEALTH_NONE_SELECTED ".");
+}
+
+static void print_client(const verdict_t *client)
 {
     fputs("{\"name\":", stdout);
     output_string(bytes_of(client->name));
-    printf(",\"state\":\"%s\",\"severity\":\"%s\",\"note\":", health_state_name(client->state),
-           severity_name(client->severity));
-    output_string(bytes_of(client->cause));
-    fputs(",\"run_status\":", stdout);
-    output_string(bytes_of(client->run_status));
+    output_member("state", client->state_name);
+    output_member("severity", severity_name(client->severity));
+    output_member("note", client->note);
+    output_member("run_status", client->run_status);
     fputs(",\"labels\":", stdout);
     output_json(bytes_of(client->labels));
+    printf(",\"verdict_age\":%.1f", client->verdict_age);
     if (!client->number) {
         fputs(",\"last_backup\":null}", stdout);
         return;
     }
-    printf(",\"last_backup\":{\"number\":%" PRId64 ",\"timestamp\":%" PRId64, client->number,
-           client->timestamp);
-    output_figure("files", client->stats.files);
-    output_figure("bytes", client->stats.bytes);
-    output_figure("warnings", client->stats.warnings);
+    printf(",\"last_backup\":{\"number\":%" PRId64 ",\"timestamp\":%" PRId64 ",\"ended\":%" PRId64,
+           client->number, client->timestamp, client->ended);
+    output_figure("files", client->files);
+    output_figure("bytes", client->bytes);
+    output_figure("warnings", client->warnings);
     fputs("}}", stdout);
 }
 
-static void print_clients(const health_server_t *server, severity_t least)
+static void print_clients(const health_server_t *server, const health_finding_t *findings,
+                          size_t count)
 {
     const char *separator = "";
     fputs("\"clients\":[", stdout);
-    for (size_t i = 0; i < server->count; i++) {
-        if (server->clients[i].severity < least)
+    for (size_t i = 0; i < count; i++) {
+        if (findings[i].server != server || !findings[i].client)
             continue;
         fputs(separator, stdout);
-        print_client(&server->clients[i]);
+        print_client(findings[i].client);
         separator = ",";
     }
     putchar(']');
 }
 
-static void print_json(const health_t *health, severity_t least)
+static void print_json(const health_t *health, const health_finding_t *findings, size_t count)
 {
     fputs("{\"servers\":[", stdout);
     for (size_t i = 0; i < health->count; i++) {
@@ -99,7 +100,7 @@ static void print_json(const health_t *health, severity_t least)
         output_string(bytes_of(server->name));
         putchar(',');
         if (server->failure.status == BURPMQ_OK)
-            print_clients(server, least);
+            print_clients(server, findings, count);
         else
             output_error_members(server->failure.status, server->failure.problem.text);
         putchar('}');
@@ -107,25 +108,35 @@ static void print_json(const health_t *health, severity_t least)
     puts("]}");
 }
 
+static void print_health(const health_t *health, const options_t *options)
+{
+    size_t count;
+    health_finding_t *findings = health_findings(health, &count);
+    if (options->value[OPTION_PROBLEMS])
+        health_rank(findings, count);
+    if (options->value[OPTION_JSON])
+        print_json(health, findings, count);
+    else
+        print_table(health, findings, count);
+    free(findings);
+}
+
 static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
-    health_rules_t rules;
+    health_request_t request;
     problem_t problem;
-    if (!health_read_rules(&rules, options, &problem)) {
+    if (!health_request_read(&request, options, &problem)) {
         output_note("%s", problem.text);
         return CODE_BAD_USAGE;
     }
     health_t health;
-    severity_t least = options->value[OPTION_PROBLEMS] ? SEVERITY_WARNING : SEVERITY_OK;
     exit_code_t worst = CODE_DONE;
-    if (!health_survey(&health, &rules, mq))
-        worst = output_failure(options, &health.failure);
-    else if (options->value[OPTION_JSON])
-        print_json(&health, least);
+    if (health_survey(&health, &request, mq))
+        print_health(&health, options);
     else
-        print_table(&health, least);
+        worst = output_failure(options, &health.failure);
 
-    /* Said again, for whoever has piped the list into something. */
+    /* A pipe may filter out a failed server's line, so repeat it on standard error. */
     for (size_t i = 0; i < health.count; i++) {
         const failure_t *failure = &health.servers[i].failure;
         if (failure->status != BURPMQ_OK && !isatty(STDOUT_FILENO) && output_flush())
@@ -142,8 +153,9 @@ const command_t command_clients = {
     .arguments = "",
     .summary = "list every server's clients and their health",
     .details = "Lists the clients of every server, or of --server, each with its last good\n"
-               "backup and its state: good, running, old, failed, empty or never. A server that\n"
-               "is unreachable has a line that says why, and makes the exit code 3.",
-    .options = OPTIONS_TO_ASK | OPTIONS_TO_JUDGE | WITH(PROBLEMS),
+               "backup and its state: good, running, old, failed, shrunk, empty, unknown or\n"
+               "never. AGE counts from the backup's end. A server that is unreachable has a\n"
+               "line that says why, and makes the exit code 3.",
+    .options = OPTIONS_TO_ASK | OPTIONS_FOR_HEALTH | WITH(PROBLEMS),
     .run = run,
 };

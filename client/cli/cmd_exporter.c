@@ -1,5 +1,5 @@
-/* burpmq exporter: metrics over HTTP. One thread surveys burp, and another asks the broker for its
- * figures, which matter most when burp is stuck. A scrape only reads what they last left. */
+/* burpmq exporter: metrics over HTTP. One thread surveys the servers' health. Another asks for the
+ * pools' metrics, which must keep coming while burp is stuck. A scrape reads their last results. */
 #include <errno.h>
 #include <microhttpd.h>
 #include <pthread.h>
@@ -19,19 +19,19 @@
 enum { IDLE_SECONDS = 30 };
 
 typedef struct {
-    health_rules_t rules;
+    health_request_t request;
     nanos_t pause, timeout;
     burpmq_t *survey_mq, *stats_mq;
     pthread_mutex_t lock; /* over the metrics; never held while waiting */
     prometheus_t *metrics;
 } exporter_t;
 
-static void rest(nanos_t pause)
+static void sleep_for(nanos_t pause)
 {
     nanosleep(&(struct timespec){pause / SECONDS(1), pause % SECONDS(1)}, NULL);
 }
 
-/* burp_up can't say why, so the log does: once, until the reason changes. */
+/* Logs why servers are down, since burp_up can't say. The same reason is not logged twice. */
 static void note_trouble(const health_t *health, problem_t *noted)
 {
     problem_t trouble = {""};
@@ -46,12 +46,12 @@ static void note_trouble(const health_t *health, problem_t *noted)
     *noted = trouble;
 }
 
-static void *keep_surveying(void *argument)
+static void *poll_health(void *argument)
 {
     exporter_t *exporter = argument;
-    for (problem_t noted = {""};; rest(exporter->pause)) {
+    for (problem_t noted = {""};; sleep_for(exporter->pause)) {
         health_t health;
-        bool named_any = health_survey(&health, &exporter->rules, exporter->survey_mq);
+        bool named_any = health_survey(&health, &exporter->request, exporter->survey_mq);
         (void)named_any; /* a failed survey replaces the last one too */
         note_trouble(&health, &noted);
         pthread_mutex_lock(&exporter->lock);
@@ -61,12 +61,11 @@ static void *keep_surveying(void *argument)
     return NULL;
 }
 
-static void *keep_counting(void *argument)
+static void *poll_status(void *argument)
 {
     exporter_t *exporter = argument;
-    for (answer_t stats = {0};; rest(exporter->pause)) {
-        answer_ask_servers(&stats, exporter->stats_mq);
-        answers_wait(exporter->stats_mq);
+    for (answer_t stats = {0};; sleep_for(exporter->pause)) {
+        answer_take(&stats, burpmq_servers(exporter->stats_mq));
         pthread_mutex_lock(&exporter->lock);
         prometheus_take_stats(exporter->metrics, &stats, clock_now());
         pthread_mutex_unlock(&exporter->lock);
@@ -139,7 +138,7 @@ static bool configure(exporter_t *exporter, const options_t *options, problem_t 
                     exporter->pause < MILLISECONDS(100)))
         return FAIL(problem, "--max-age is the pause between surveys, and must be at least 0.1s");
     return setup_timeout(options, &exporter->timeout, problem) &&
-           health_read_rules(&exporter->rules, options, problem);
+           health_request_read(&exporter->request, options, problem);
 }
 
 static void spawn(void *(*work)(void *), exporter_t *exporter, burpmq_t *mq)
@@ -154,7 +153,7 @@ static void spawn(void *(*work)(void *), exporter_t *exporter, burpmq_t *mq)
 /* Returns only if it cannot start. */
 static void serve(exporter_t *exporter, const char *where, problem_t *problem)
 {
-    sigset_t stops; /* blocked here, and so in the threads to come */
+    sigset_t stops; /* blocked before the threads start, so that they inherit the mask */
     sigemptyset(&stops);
     sigaddset(&stops, SIGTERM);
     sigaddset(&stops, SIGINT);
@@ -166,7 +165,7 @@ static void serve(exporter_t *exporter, const char *where, problem_t *problem)
         return;
     /* One timeout spent on a frozen server must not make the others look overdue. */
     exporter->metrics =
-        prometheus_new(exporter->pause + 2 * exporter->timeout, exporter->rules.server);
+        prometheus_new(exporter->pause + 2 * exporter->timeout, exporter->request.server);
     for (size_t i = 0; i < listeners.count; i++) {
         if (!MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, on_request, exporter,
                               MHD_OPTION_LISTEN_SOCKET, listeners.fds[i],
@@ -177,8 +176,8 @@ static void serve(exporter_t *exporter, const char *where, problem_t *problem)
         }
     }
     output_note("serving http://%s/metrics", where);
-    spawn(keep_surveying, exporter, exporter->survey_mq);
-    spawn(keep_counting, exporter, exporter->stats_mq);
+    spawn(poll_health, exporter, exporter->survey_mq);
+    spawn(poll_status, exporter, exporter->stats_mq);
 
     /* A survey can't be interrupted, and nothing needs saving, so the threads are not joined. */
     sigwait(&stops, &(int){0});
@@ -207,6 +206,6 @@ const command_t command_exporter = {
         "Serves each client's health and each pool's figures at /metrics, on\n" DEFAULT_LISTEN
         " or --listen, until it is stopped. A scrape gets the last survey.\n"
         "--max-age is the pause between surveys.",
-    .options = (OPTIONS_TO_ASK & ~WITH(JSON)) | OPTIONS_TO_JUDGE | WITH(LISTEN),
+    .options = (OPTIONS_TO_ASK & ~WITH(JSON)) | OPTIONS_FOR_HEALTH | WITH(LISTEN),
     .run = run,
 };

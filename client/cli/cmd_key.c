@@ -63,7 +63,7 @@ static bool check_out(const char *path, const settings_t *settings, problem_t *p
         return FAIL(problem, "key add needs --out FILE, for the credentials");
     char *copy = must_copy(bytes_of(path));
     const char *directory = dirname(copy);
-    /* state_dir may be about to be made. */
+    /* state_dir may not exist yet. */
     bool writable =
         strcmp(directory, settings->broker.state_dir) == 0 || access(directory, W_OK | X_OK) == 0;
     if (!writable)
@@ -116,7 +116,7 @@ static bool issue(const options_t *options, const settings_t *settings, problem_
     if (state && is_new && geteuid() == 0)
         output_note("made %s for root. If the broker runs as another user, chown -R it", directory);
 
-    /* Once more under the lock: opening a new state_dir makes files. */
+    /* Check again under the lock, because opening a new state_dir creates files in it. */
     bool done = state && check_unused(path, problem) &&
                 state_dir_issue(state, grant, endpoints, path, user ? &owner : NULL, problem);
     state_dir_close(&state);

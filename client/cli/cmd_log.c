@@ -17,14 +17,25 @@ static void print_json_line(void *arg, bytes_t line)
     output_string(line);
 }
 
-static void print_json(const query_t *query, bytes_t log)
+/* `failure` is the reply of that method, or NULL for a log that burp still has. */
+static void print_log(const options_t *options, const query_t *query, bytes_t lines,
+                      const json_t *failure)
 {
+    void (*scan)(bytes_t, string_fn *, void *) = failure ? scan_strings : backup_scan_log;
+    if (!options->value[OPTION_JSON]) {
+        scan(lines, print_line, NULL);
+        return;
+    }
     fputs("{\"client\":", stdout);
     output_string(query->client);
     printf(",\"backup\":%" PRIu32 ",\"log\":", query->backup);
     output_string(query->log);
+    if (failure) {
+        output_figure("timestamp", answer_figure(failure, "timestamp"));
+        output_member("cause", json_text(failure, "cause"));
+    }
     fputs(",\"lines\":[", stdout);
-    backup_scan_log(log, print_json_line, &(size_t){0});
+    scan(lines, print_json_line, &(size_t){0});
     puts("]}");
 }
 
@@ -41,23 +52,49 @@ static void explain_absence(answer_t *answer, const query_t *query)
     }
 }
 
+static void show_backup(const options_t *options, burpmq_t *mq, query_t *query, answer_t *answer)
+{
+    if (!backup_choose(answer, mq, query, options->words[1]) || !answer_get_list(answer, mq, query))
+        return;
+    if (answer->list.size)
+        print_log(options, query, answer->list, NULL);
+    else
+        explain_absence(answer, query);
+}
+
+static void show_failure(const options_t *options, burpmq_t *mq, query_t *query, answer_t *answer)
+{
+    if (!bytes_are(query->log, "backup")) {
+        answer->failure = (failure_t){BURPMQ_BAD_QUERY, {"a failed attempt has only --log backup"}};
+        return;
+    }
+    if (!answer_call(answer, mq, "failure", options->words[0], NULL))
+        return;
+    const json_t *lines = json_get(answer->json, "lines");
+    query->backup = (uint32_t)json_integer(answer->json, "number");
+    if (json_first(lines)) {
+        print_log(options, query, lines->span, answer->json);
+        return;
+    }
+    answer->failure.status = BURPMQ_NOT_FOUND;
+    problem_set(&answer->failure.problem,
+                "backup %" PRIu32 " of %.*s failed, but the worker has no log of it: %s",
+                query->backup, BYTES_ARGS(query->client), json_text(answer->json, "cause"));
+}
+
 static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
     const char *name = options->value[OPTION_LOG] ? options->value[OPTION_LOG] : "backup";
     query_t query = {
         .kind = QUERY_LOG, .client = bytes_of(options->words[0]), .log = bytes_of(name)};
     answer_t answer = {0};
-    if (backup_choose(&answer, mq, &query, options->words[1]) &&
-        answer_get_list(&answer, mq, &query) && !answer.list.size)
-        explain_absence(&answer, &query);
-
-    exit_code_t code = CODE_DONE;
-    if (answer.failure.status != BURPMQ_OK)
-        code = output_failure(options, &answer.failure);
-    else if (options->value[OPTION_JSON])
-        print_json(&query, answer.list);
+    if (strcmp(options->words[1], "failed") == 0)
+        show_failure(options, mq, &query, &answer);
     else
-        backup_scan_log(answer.list, print_line, NULL);
+        show_backup(options, mq, &query, &answer);
+    exit_code_t code = answer.failure.status == BURPMQ_OK
+                           ? CODE_DONE
+                           : backup_report_failure(options, mq, &answer.failure);
     answer_clear(&answer);
     return code;
 }
@@ -67,8 +104,9 @@ const command_t command_log = {
     .arguments = "CLIENT N",
     .least = 2,
     .most = 2,
-    .summary = "print a log of backup N, which may be `latest`",
-    .details = "Prints a log of backup N. `latest` is the newest finished backup.",
+    .summary = "print a log of backup N, which may be `latest` or `failed`",
+    .details = "Prints a log of backup N. `latest` is the newest finished backup. `failed` is\n"
+               "the last attempt that failed, whose log the worker keeps after burp deletes it.",
     .options = OPTIONS_TO_ASK | WITH(LOG),
     .run = run,
 };

@@ -111,7 +111,7 @@ static void print_walked_entry(void *arg, const entry_t *entry)
         putchar('\n');
         return;
     }
-    if (!printer->printed++) /* not sooner, so that a refusal prints nothing here */
+    if (!printer->printed++) /* no titles before the first row: the walk may be refused */
         listing_print_titles(&printer->widths, "PATH");
     listing_print_row(&printer->widths, entry);
 }
@@ -164,7 +164,7 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
     else if (chosen && browse(&answer, mq, &query, path))
         print_directory(&printer, &query, answer.list);
     else
-        code = output_failure(options, &answer.failure);
+        code = backup_report_failure(options, mq, &answer.failure);
     answer_clear(&answer);
     free(path);
     return code;

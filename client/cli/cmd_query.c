@@ -83,7 +83,7 @@ static bool has_room(const stream_t *stream)
     return stream->taken - stream->printed < WINDOW;
 }
 
-/* A line that fills the whole buffer is too long to be a query, and is refused on its start. */
+/* A line that fills the whole buffer is too long to be a query, so the rest of it is skipped. */
 static void submit_lines(stream_t *stream)
 {
     while (stream->unread.size && has_room(stream)) {

@@ -110,8 +110,7 @@ static exit_code_t report(const options_t *options, const json_t *stats)
 static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
     answer_t stats = {0};
-    answer_ask_servers(&stats, mq);
-    answers_wait(mq);
+    answer_take(&stats, burpmq_servers(mq));
     exit_code_t code =
         stats.json ? report(options, stats.json) : output_failure(options, &stats.failure);
     answer_clear(&stats);

@@ -8,16 +8,23 @@
 
 #define INTERVAL SECONDS(1)
 
-static void receive(top_watch_t *watch, int wait_ms)
+/* A worker that has just started may need much longer for health than for the rest of a frame. */
+#define HEALTH_GRACE SECONDS(2)
+
+static void receive(top_watch_t *watch, nanos_t until)
 {
-    for (burpmq_reply_t *reply; (reply = burpmq_receive(watch->mq, wait_ms));)
+    for (burpmq_reply_t *reply; (reply = answer_receive(watch->mq, until));)
         top_watch_take(watch, reply, clock_now());
 }
 
 static exit_code_t print_once(const options_t *options, top_watch_t *watch)
 {
     top_watch_ask(watch, clock_now());
-    receive(watch, -1);
+    while (top_watch_is_waiting(watch)) {
+        burpmq_reply_t *reply = burpmq_receive(watch->mq, -1);
+        top_watch_take(watch, reply, clock_now());
+    }
+    receive(watch, clock_now() + HEALTH_GRACE);
     if (!watch->count && !watch->stats.answer.json)
         return output_failure(options, &watch->stats.answer.failure);
     if (!watch->count)
@@ -51,7 +58,7 @@ static exit_code_t show_live(const options_t *options, top_watch_t *watch)
             top_watch_ask(watch, now);
             due = now + INTERVAL;
         }
-        receive(watch, 0);
+        receive(watch, now);
         top_size_t size = top_screen_size();
         char *frame = top_frame(watch, &size, now);
         top_screen_show(&screen, frame);
@@ -65,7 +72,7 @@ static exit_code_t show_live(const options_t *options, top_watch_t *watch)
 static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
     bool is_live = !options->value[OPTION_JSON] && top_screen_exists();
-    /* An answer that served for two frames would look like a pause in every backup. */
+    /* If two frames got the same cached reply, every backup would seem to pause. */
     if (is_live && !options->value[OPTION_MAX_AGE])
         burpmq_set_max_age(mq, to_seconds(INTERVAL / 2));
     top_watch_t watch;
@@ -79,9 +86,10 @@ const command_t command_top = {
     .name = "top",
     .arguments = "",
     .summary = "watch running backups and restores",
-    .details = "Shows what runs on every server, or on --server, above each server's load. QUIET\n"
-               "is the time since a counter last moved. Press q to quit. When piped, or with\n"
-               "--json, it prints one frame, and a server that is down makes the exit code 3.",
+    .details = "Shows what runs on every server, or on --server, above each server's load and\n"
+               "health. QUIET is the time since a counter last moved. Press q to quit. When\n"
+               "piped, or with --json, it prints one frame, and a server that is down makes the\n"
+               "exit code 3.",
     .options = OPTIONS_TO_ASK,
     .run = run,
 };

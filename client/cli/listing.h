@@ -8,7 +8,7 @@ typedef struct {
     int mode, owner, size, date;
 } listing_widths_t;
 
-/* Each is as wide as its title. */
+/* Each column is as wide as its title. */
 listing_widths_t listing_narrowest(void);
 
 /* Wide enough for any size, and for ids of five digits. A longer cell shifts only its own row. */

@@ -105,8 +105,9 @@ static exit_code_t run(options_t *options)
     return code;
 }
 
-/* A closed standard descriptor would go to the next file or socket. Using this one fails. */
-static bool plug(int fd)
+/* Opens a closed standard descriptor, or the next file or socket would get its number. It is opened
+ * in the wrong direction, so using it still fails. */
+static bool reserve(int fd)
 {
     return fcntl(fd, F_GETFD) >= 0 ||
            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) == fd;
@@ -115,7 +116,8 @@ static bool plug(int fd)
 int main(int argc, char **argv)
 {
     text_init();
-    if (!plug(STDIN_FILENO) || !plug(STDOUT_FILENO) || !plug(STDERR_FILENO) || sodium_init() < 0) {
+    if (!reserve(STDIN_FILENO) || !reserve(STDOUT_FILENO) || !reserve(STDERR_FILENO) ||
+        sodium_init() < 0) {
         output_note("cannot start: %m");
         return CODE_BAD_USAGE;
     }

@@ -13,12 +13,18 @@ typedef struct {
     const char *value; /* its name in the help; NULL for a flag */
     const char *help;
     bool (*check_item)(bytes_t, problem_t *); /* only for one that may be repeated */
+    const char *separator;                    /* between its values, if not a comma */
 } spec_t;
 
 static bool check_pattern(bytes_t pattern, problem_t *problem)
 {
     return !bytes_hold(pattern, ',') ||
            FAIL(problem, "takes one pattern: repeat it for more, and match a comma with ?");
+}
+
+static bool check_label(bytes_t label, problem_t *problem)
+{
+    return !bytes_hold(label, '\n') || FAIL(problem, "cannot hold a newline");
 }
 
 static const spec_t specs[OPTION_COUNT] = {
@@ -31,9 +37,13 @@ static const spec_t specs[OPTION_COUNT] = {
     [OPTION_OWNER] = {"owner", 0, "USER", "who will own FILE; needs root"},
     [OPTION_USER] = {"user", 0, "NAME", "the service's user (default: state_dir's owner)"},
     [OPTION_LISTEN] = {"listen", 0, "ADDR", "HOST:PORT to serve on (default: 127.0.0.1:9645)"},
-    [OPTION_PROBLEMS] = {"problems", 0, NULL, "list only what needs attention"},
-    [OPTION_WARN] = {"warn", 0, "AGE", "a last good backup this old is a warning (default: 36h)"},
-    [OPTION_CRIT] = {"crit", 0, "AGE", "one this old is critical (default: 72h)"},
+    [OPTION_PROBLEMS] = {"problems", 0, NULL, "list only what needs attention, the worst first"},
+    [OPTION_WARN] = {"warn", 0, "AGE", "warn at this age of backup (default: the worker's, 36h)"},
+    [OPTION_CRIT] = {"crit", 0, "AGE", "critical at this age (default: the worker's, 72h)"},
+    [OPTION_ONLY] = {"only", 0, "GLOB", "keep only CLIENT or SERVER/CLIENT; may be repeated",
+                     check_pattern},
+    [OPTION_LABEL] = {"label", 0, "LABEL",
+                      "keep only clients with this burp label; may be repeated", check_label, "\n"},
     [OPTION_EXCLUDE] = {"exclude", 0, "GLOB", "leave out CLIENT or SERVER/CLIENT; may be repeated",
                         check_pattern},
     [OPTION_SERVER] = {"server", 0, "NAME", "a burp server, by the name that its workers announce",
@@ -63,7 +73,8 @@ static bool store(options_t *options, const spec_t *spec, const char *text, prob
         return FAIL(problem, "--%s %s", spec->name, problem->text);
     char **value = &options->value[spec - specs];
     char *earlier = *value;
-    *value = earlier && spec->check_item ? must_format("%s,%s", earlier, text)
+    const char *separator = spec->separator ? spec->separator : ",";
+    *value = earlier && spec->check_item ? must_format("%s%s%s", earlier, separator, text)
                                          : must_copy(bytes_of(text));
     free(earlier);
     return true;
@@ -83,7 +94,7 @@ static bool refuse(const char *word, problem_t *problem)
 
 bool options_parse(options_t *options, int argc, char **argv, problem_t *problem)
 {
-    struct option long_options[OPTION_COUNT + 1] = {0};
+    struct option long_options[OPTION_COUNT + 2] = {0};
     char letters[2 * OPTION_COUNT + 3] = "-:"; /* return words in order, and print nothing */
     for (int i = 0; i < OPTION_COUNT; i++) {
         bool valued = specs[i].value != NULL;
@@ -91,6 +102,8 @@ bool options_parse(options_t *options, int argc, char **argv, problem_t *problem
         if (specs[i].letter)
             sprintf(strchr(letters, '\0'), "%c%s", specs[i].letter, valued ? ":" : "");
     }
+    /* In 0.1.0 this abbreviation was not ambiguous. */
+    long_options[OPTION_COUNT] = (struct option){"r", true, NULL, FIRST_CODE + OPTION_ROLE};
 
     *options = (options_t){.words = argv};
     bool valid = true;

@@ -18,6 +18,8 @@ typedef enum {
     OPTION_PROBLEMS,
     OPTION_WARN,
     OPTION_CRIT,
+    OPTION_ONLY,
+    OPTION_LABEL,
     OPTION_EXCLUDE,
     OPTION_SERVER,
     OPTION_CREDS,
@@ -34,17 +36,18 @@ typedef uint32_t option_set_t;
 
 #define WITH(option) ((option_set_t)1 << OPTION_##option)
 #define OPTIONS_ALWAYS (WITH(CONFIG) | WITH(HELP) | WITH(VERSION))
-#define OPTIONS_TO_JUDGE (WITH(WARN) | WITH(CRIT) | WITH(EXCLUDE))
+#define OPTIONS_FOR_HEALTH (WITH(WARN) | WITH(CRIT) | WITH(ONLY) | WITH(LABEL) | WITH(EXCLUDE))
 #define OPTIONS_TO_ASK (WITH(CREDS) | WITH(SERVER) | WITH(MAX_AGE) | WITH(TIMEOUT) | WITH(JSON))
 
 typedef struct {
-    /* NULL if not given, and "" for a flag. One that may be repeated is a comma-separated list. */
+    /* NULL if not given, and "" for a flag. The values of a repeated option have commas between
+     * them, or for --label newlines. */
     char *value[OPTION_COUNT];
-    char **words; /* what is not an option, then NULL. It points into argv */
+    char **words; /* the arguments that are not options, then NULL; part of argv */
     size_t word_count;
 } options_t;
 
-/* Reorders argv. Whatever the outcome, it finds all the words, and the options need clearing. */
+/* Reorders argv. Even if it fails, `words` is complete and options_clear must be called. */
 MUST_CHECK bool options_parse(options_t *options, int argc, char **argv, problem_t *problem);
 void options_clear(options_t *options);
 

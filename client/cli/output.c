@@ -47,8 +47,14 @@ exit_code_t output_failure(const options_t *options, const failure_t *failure)
 
 void output_error_members(burpmq_status_t status, const char *message)
 {
-    printf("\"error\":\"%s\",\"message\":", burpmq_status_name(status));
-    output_string(bytes_of(message));
+    printf("\"error\":\"%s\"", burpmq_status_name(status));
+    output_member("message", message);
+}
+
+void output_member(const char *key, const char *text)
+{
+    printf(",\"%s\":", key);
+    output_string(bytes_of(text));
 }
 
 void output_figure(const char *key, int64_t figure)

@@ -14,7 +14,7 @@ typedef struct {
     problem_t problem;
 } failure_t;
 
-/* Sets both, and is false. */
+/* Sets the status and the message, and is false. */
 #define FAIL_AS(failure, why, ...) \
     ((failure)->status = (why), FAIL(&(failure)->problem, __VA_ARGS__))
 
@@ -23,13 +23,15 @@ exit_code_t exit_code_of(burpmq_status_t status);
 /* One line on standard error. */
 PRINTF_LIKE(1) void output_note(const char *format, ...);
 
-/* Ends a command: notes the cause, prints it too under --json, and returns the exit code. */
+/* Reports a failure on standard error, and under --json on standard output too. Returns the exit
+ * code for it. */
 MUST_CHECK exit_code_t output_failure(const options_t *options, const failure_t *failure);
 
 /* The members "error":"STATUS","message":"..." */
 void output_error_members(burpmq_status_t status, const char *message);
 
-/* A further member of a JSON object. A figure below 0 is unknown, and written as null. */
+/* Each prints a comma and a member of a JSON object. A figure below 0 is unknown, and is null. */
+void output_member(const char *key, const char *text);
 void output_figure(const char *key, int64_t figure);
 
 /* A JSON string. */

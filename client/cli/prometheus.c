@@ -106,7 +106,7 @@ static void write_label(FILE *out, const char *before, const char *key, const ch
 }
 
 /* Leaves the braces open for more labels. */
-static void open_sample(family_t family, const char *server, const health_client_t *client)
+static void open_sample(family_t family, const char *server, const verdict_t *client)
 {
     fputs(family.name, family.out);
     write_label(family.out, "{", "server", server);
@@ -115,8 +115,7 @@ static void open_sample(family_t family, const char *server, const health_client
 }
 
 /* A negative value is unknown, and has no sample. */
-static void sample(family_t family, const char *server, const health_client_t *client,
-                   int64_t value)
+static void sample(family_t family, const char *server, const verdict_t *client, int64_t value)
 {
     if (value < 0)
         return;
@@ -124,51 +123,52 @@ static void sample(family_t family, const char *server, const health_client_t *c
     fprintf(family.out, "} %" PRId64 "\n", value);
 }
 
-static void sample_choice(family_t family, const char *server, const health_client_t *client,
+static void sample_choice(family_t family, const char *server, const verdict_t *client,
                           const char *key, const char *choice, const char *chosen)
 {
     open_sample(family, server, client);
     fprintf(family.out, ",%s=\"%s\"} %d\n", key, choice, strcmp(choice, chosen) == 0);
 }
 
-/* X(name, its value for `client`, description). Those in burp_ are svalouch/burp_exporter's. */
-#define CLIENT_GAUGES(X)                                                                    \
-    X(burp_client_backup_num, client->number ? client->number : -1,                         \
-      "Number of the last finished backup")                                                 \
-    X(burp_client_backup_timestamp, client->number ? client->timestamp : -1,                \
-      "When the last finished backup began, in Unix time")                                  \
-    X(burp_client_backup_has_in_progress, client->unfinished != 0,                          \
-      "Whether there is an unfinished backup, running or abandoned")                        \
-    X(burpmq_client_backup_files, client->stats.files, "Files in the last finished backup") \
-    X(burpmq_client_backup_bytes, client->stats.bytes, "Size of the last finished backup")  \
-    X(burpmq_client_severity, severity_code(client->severity),                              \
+/* X(name, its value for `client`, description). Names in burp_ match svalouch/burp_exporter. */
+#define CLIENT_GAUGES(X)                                                              \
+    X(burp_client_backup_num, client->number ? client->number : -1,                   \
+      "Number of the last finished backup")                                           \
+    X(burp_client_backup_timestamp, client->number ? client->timestamp : -1,          \
+      "When the last finished backup began, in Unix time")                            \
+    X(burp_client_backup_has_in_progress,                                             \
+      client->state == VERDICT_RUNNING || client->state == VERDICT_FAILED,            \
+      "Whether the last attempt is unfinished: running or failed")                    \
+    X(burpmq_client_backup_files, client->files, "Files in the last finished backup") \
+    X(burpmq_client_backup_bytes, client->bytes, "Size of the last finished backup")  \
+    X(burpmq_client_severity, severity_code(client->severity),                        \
       "As burpmq check exits: 0 OK, 1 warning, 2 critical, 3 unknown")
 
-#define X(name, value, description)                                                              \
-    static void write_##name(family_t family, const char *server, const health_client_t *client) \
-    {                                                                                            \
-        sample(family, server, client, value);                                                   \
+#define X(name, value, description)                                                        \
+    static void write_##name(family_t family, const char *server, const verdict_t *client) \
+    {                                                                                      \
+        sample(family, server, client, value);                                             \
     }
 CLIENT_GAUGES(X)
 #undef X
 
-static void write_run_status(family_t family, const char *server, const health_client_t *client)
+static void write_run_status(family_t family, const char *server, const verdict_t *client)
 {
     static const char *const choices[] = {"idle", "running", "client crashed", "server crashed"};
     for (size_t i = 0; i < COUNT_OF(choices); i++)
         sample_choice(family, server, client, "run_status", choices[i], client->run_status);
 }
 
-static void write_state(family_t family, const char *server, const health_client_t *client)
+static void write_state(family_t family, const char *server, const verdict_t *client)
 {
-    for (health_state_t state = 0; state < HEALTH_STATE_COUNT; state++)
-        sample_choice(family, server, client, "state", health_state_name(state),
-                      health_state_name(client->state));
+    for (verdict_state_t state = 0; state < VERDICT_STATE_COUNT; state++)
+        sample_choice(family, server, client, "state", verdict_state_name(state),
+                      verdict_state_name(client->state));
 }
 
 static const struct {
     const char *name;
-    void (*write)(family_t family, const char *server, const health_client_t *client);
+    void (*write)(family_t family, const char *server, const verdict_t *client);
     const char *help;
 } client_gauges[] = {
     {"burp_client_run_status", write_run_status, "1 for the run_status that burp gives the client"},
@@ -180,7 +180,8 @@ static const struct {
 
 static void write_clients(const prometheus_t *metrics, FILE *out)
 {
-    family_t family = begin(out, "burp_clients", "gauge", "Clients, less those that are excluded");
+    family_t family =
+        begin(out, "burp_clients", "gauge", "Clients, less those that are ignored or not selected");
     const server_t *servers = metrics->servers;
     for (size_t s = 0; s < metrics->count; s++)
         if (servers[s].health)

@@ -1,16 +1,17 @@
-/* What the exporter last learnt, and its text for Prometheus. It asks nothing and takes no lock. */
+/* The exporter's latest results, and their text for Prometheus. The caller does the locking. */
 #pragma once
 
 #include "base/clock.h"
+#include "client/cli/answer.h"
 #include "client/cli/health/survey.h"
 
 typedef struct prometheus prometheus_t;
 
-/* What is older than `lifetime` counts as a failure. `only` names the one server to show, or is
- * NULL. Both it and the metrics last as long as the process. */
+/* A result that is older than `lifetime` counts as a failure. `only` names the one server to show,
+ * or is NULL; it is not copied. The object lasts until the process ends. */
 prometheus_t *prometheus_new(nanos_t lifetime, const char *only);
 
-/* Each takes what it is given, a failure too, and leaves it clear. */
+/* Each takes over a result, even a failed one, and leaves the caller's copy clear. */
 void prometheus_take_health(prometheus_t *metrics, health_t *health, nanos_t now, time_t date);
 void prometheus_take_stats(prometheus_t *metrics, answer_t *stats, nanos_t now);
 

@@ -7,15 +7,15 @@
 
 #define SETUP_NO_CONFIG "no /etc/burpmq/burpmq.cfg, nor a buimonitor.cfg here or in /etc/burp"
 
-/* That of -c, or the one that a broker would find, or NULL. Free it. */
+/* The file that -c names, or the one that a broker would find, or NULL. Free it. */
 MUST_CHECK char *setup_config_path(const options_t *options);
 
-/* Those of that file, or else the defaults. */
+/* The settings in that file, or the defaults if there is no file. */
 MUST_CHECK settings_t *setup_settings(const options_t *options, problem_t *problem);
 
 /* Reads --timeout, if it was given. */
 MUST_CHECK bool setup_timeout(const options_t *options, nanos_t *timeout, problem_t *problem);
 
-/* A handle with --server, --max-age and --timeout applied. On failure, notes why and what to do,
- * and is NULL. */
+/* A handle with --server, --max-age and --timeout applied. On failure, it prints the cause and
+ * what to do, and returns NULL. */
 MUST_CHECK burpmq_t *setup_handle(const options_t *options, problem_t *problem);

@@ -164,6 +164,7 @@ def test_without_credentials_it_says_what_was_tried_and_what_to_do(stack):
         ["log", "seed", "4294967297"],
         ["log", "seed", "1", "--log", "backup:p:/"],
         ["log", "seed", "1", "--log", "backup\n"],
+        ["log", "seed", "failed", "--log", "restore"],
         ["ls", "seed", "1", "*"],
         ["ls", "seed", "1", "/" + "x" * 40_000],
         ["query", "j:pretty-print-on"],
@@ -176,7 +177,7 @@ def test_an_argument_never_turns_into_another_query(service, args):
     assert "bad_query" in result.stderr
 
 
-@pytest.mark.parametrize("args", [["backups"], ["log", "1"], ["ls", "latest"]])
+@pytest.mark.parametrize("args", [["backups"], ["log", "1"], ["log", "failed"], ["ls", "latest"]])
 def test_an_unknown_client_is_not_found_and_json_says_so_too(service, args):
     result = service.cli(args[0], "nobody", *args[1:], "--json")
     assert (result.returncode, json.loads(result.stdout)["error"]) == (1, "not_found")
@@ -267,7 +268,7 @@ def test_clients_are_listed_in_aligned_columns(service):
     result = service.cli("clients", env={"TZ": "UTC"})
     table = {row[1]: row for row in rows(result)}
     assert table["client0001"][3:5] == ["3", "2023-11-17 22:13"]
-    assert re.fullmatch(r"\d+d ago", table["we:ird"][5])
+    assert re.fullmatch(r"\d+d ago", table["client0001"][5])
     assert table["seed"][2] == "good"
     header, *lines = result.stdout.splitlines()
     assert {re.search(r"\d{4}-", line).start() for line in lines} == {header.index("LAST GOOD")}
@@ -291,6 +292,7 @@ def test_a_server_that_is_down_is_shown_and_fails_the_command(stack, scripted):
     assert default["clients"][0]["last_backup"] == {
         "number": 1,
         "timestamp": 1_700_000_000,
+        "ended": 1_700_000_000,
         **unknown,
     }
     assert (result.returncode, lyon["error"], "clients" in lyon) == (3, "unavailable", False)

@@ -14,6 +14,7 @@ import pytest
 from conftest import AWKWARD_NAMES
 from lab.host import SOURCE, free_port, wait_for
 from lab.scripted_burp import WARM_UP, ScriptedBurp
+from lab.scripted_worker import ScriptedWorker, verdict
 from lab.stack import Daemon
 
 RULES = SOURCE / "packaging/burpmq.rules.yml"
@@ -177,14 +178,34 @@ def test_health_is_withdrawn_when_burp_freezes(stack, scripted):
         assert samples["burp_last_contact", "default"] > 0
 
 
-def test_health_is_withdrawn_when_a_survey_is_overdue_though_burp_answers(stack, scripted):
-    broker = stack.broker(pool=1, **scripted.settings).wait_ready()
-    with Exporter(broker, stack.dir, "--timeout=2") as exporter:
-        exporter.once("burp_up", "default", value=1)
-        scripted.change(delay=0.01)
-        backups = [{"number": 1, "timestamp": 1_700_000_000, "flags": ["current"]}]
-        list_clients(scripted, map(str, range(2000)), backups)
-        assert not clients_in(exporter.once("burp_up", "default", value=0), "default")
+def test_the_new_states_have_series_and_a_severity_that_alerts(stack):
+    broker = stack.broker(pool=0)
+    rows = [verdict("a", "shrunk", "warning"), verdict("b", "unknown", "unknown"), verdict("c")]
+    rows[1]["last_backup"]["bytes"] = None
+    with (
+        ScriptedWorker(broker, "paris", *rows) as worker,
+        Exporter(broker, stack.dir, "--only=[ab]", "--warn=7d") as exporter,
+    ):
+        samples = exporter.once("burp_up", "paris", value=1)
+        assert (clients_in(samples, "paris"), worker.params[0]) == ({"a", "b"}, {"warn": 604_800})
+        assert samples["burpmq_client_state", "paris", "a", "shrunk"] == 1
+        assert samples["burpmq_client_state", "paris", "b", "unknown"] == 1
+        assert [samples["burpmq_client_severity", "paris", name] for name in "ab"] == [1, 3]
+        assert ("burpmq_client_backup_bytes", "paris", "b") not in samples
+        worker.end = "unavailable"
+        assert not clients_in(exporter.once("burp_up", "paris", value=0), "paris")
+
+
+def test_health_is_withdrawn_when_a_survey_is_overdue(stack):
+    broker = stack.broker(pool=0)
+    with (
+        ScriptedWorker(broker, "paris", verdict("web")) as worker,
+        Exporter(broker, stack.dir, "--timeout=1") as exporter,
+    ):
+        exporter.once("burp_up", "paris", value=1)
+        worker.end = "never"
+        assert not clients_in(exporter.once("burp_up", "paris", value=0), "paris")
+        assert "paris: " not in exporter.log()
 
 
 def test_one_of_two_servers_is_down_and_then_the_broker(stack, scripted):
@@ -254,8 +275,10 @@ def test_each_alert_fires_when_its_trouble_lasts(tmp_path):
         "BurpBackupCritical": ('burpmq_client_severity{server="a",name="b"}', 0, 2),
         "BurpBackupWarning": ('burpmq_client_severity{server="a",name="b"}', 0, 1),
         "BurpmqPoolShort": ('burpmq_children_ready{server="a"}', 5, 4),
+        "BurpmqDataUnsaved": ('burpmq_data_unsaved{server="a"}', 0, 1),
     }
     assert list(troubles) == re.findall(r"alert: (\w+)", RULES.read_text())
+    unknown = ("BurpBackupWarning", (troubles["BurpBackupWarning"][0], 0, 3))
     firing = 'count by (alertname) (ALERTS{alertstate="firing"})'
     tests = [
         {
@@ -273,7 +296,7 @@ def test_each_alert_fires_when_its_trouble_lasts(tmp_path):
                 },
             ],
         }
-        for alert, (series, well, bad) in troubles.items()
+        for alert, (series, well, bad) in [*troubles.items(), unknown]
     ]
     (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": tests}))
     promtool("test", "rules", tmp_path / "test.yml")

@@ -12,6 +12,7 @@ import pytest
 from lab import release
 from lab.host import BUILD
 from lab.library import library
+from lab.plugin import OK, UNKNOWN, check
 from lab.stack import run
 
 pytestmark = pytest.mark.skipif(bool(release.missing()), reason=str(release.missing()))
@@ -51,12 +52,24 @@ def check_stream_is_unsupported(broker, client, part):
     assert (result.returncode, result.stdout, reply.message in result.stderr) == (3, "", True)
 
 
+def check_health_is_unsupported(broker, part):
+    advice = re.compile(f"upgrade .*{part}", re.IGNORECASE)
+    for args in ([], ["seed"]):
+        code, text, *_ = check(broker, *args, build=BUILD)
+        assert (code, bool(advice.search(text))) == (UNKNOWN, True), text
+    for args in (["clients"], ["backups", "seed"], ["log", "seed", "failed"]):
+        result = broker.cli(*args, build=BUILD)
+        assert (result.returncode, bool(advice.search(result.stderr))) == (3, True), result
+    top = broker.cli("top", build=BUILD)
+    assert (top.returncode, bool(advice.search(top.stdout))) == (0, True), top
+    assert broker.cli("log", "seed", "latest", build=BUILD).returncode == 0
+
+
 @pytest.mark.parametrize(
     "command",
     [
         "query c:big:b:1:p:*",
         "backups client0000 --json",
-        "backups nobody",
         "log seed latest",
         "log seed 1 --json",
         "ls big 1 /srv/d00001",
@@ -72,6 +85,37 @@ def test_old_command_prints_what_todays_does(old, service, burp, command):
     then, now = service.cli(*args, build=old.build), service.cli(*args)
     assert then.returncode in (0, 1), then.stderr
     assert (then.returncode, then.stdout, then.stderr) == (now.returncode, now.stdout, now.stderr)
+
+
+def test_todays_health_has_all_that_the_old_command_gave(old, service):
+    def keeps(new, old):
+        if isinstance(old, dict):
+            return all(key in new and keeps(new[key], old[key]) for key in old)
+        return new == old
+
+    args = ["clients", "--json", "--exclude=we:ird"]  # which was good without evidence
+    then, now = (json.loads(service.cli(*args, build=b).stdout) for b in (old.build, BUILD))
+    pairs = list(zip(now["servers"][0]["clients"], then["servers"][0]["clients"]))
+    assert len(pairs) >= 8
+    assert [pair for pair in pairs if not keeps(*pair)] == []
+    for args in ([], ["seed"]):
+        then, now = (service.cli("check", *args, build=b).stdout for b in (old.build, BUILD))
+        names = [re.findall(r" (\w+)=", text.splitlines()[0]) for text in (then, now)]
+        assert [name for name in names[1] if name not in ("shrunk", "unknown")] == names[0]
+
+
+def test_each_abbreviation_of_an_option_that_the_old_command_took_still_works(old):
+    commands = ["clients", "log", "key add", "exporter", "doctor"]
+    helps = [run("burpmq", *c.split(), "--help", build=old.build).stdout for c in commands]
+    names = set(re.findall(r"^ .*? --([\w-]+)", "".join(helps), re.MULTILINE)) | {"version"}
+    new = {"recursive", "only", "label"}
+    assert not names & new
+    prefixes = {name[:size] for name in new for size in range(1, len(name))}
+    shared = [p for p in prefixes if sum(name.startswith(p) for name in names) == 1]
+    assert shared
+    for prefix in shared:
+        then, now = (run("burpmq", "status", f"--{prefix}=x", build=b) for b in (old.build, BUILD))
+        assert now.stderr == then.stderr
 
 
 def test_old_command_reads_todays_status(old, service):
@@ -107,6 +151,7 @@ def test_old_worker_serves_todays_broker(old, stack, real, bare):
     client = stack.client(broker.admin)
     check_queries(client, bare)
     check_stream_is_unsupported(broker, client, "worker")
+    check_health_is_unsupported(broker, "worker")
 
 
 def test_todays_worker_serves_the_old_broker(old, stack, real, bare):
@@ -114,6 +159,8 @@ def test_todays_worker_serves_the_old_broker(old, stack, real, bare):
     client = stack.client(broker.admin)
     check_queries(client, bare)
     check_stream_is_unsupported(broker, client, "broker")
+    check_health_is_unsupported(broker, "broker")
+    assert broker.cli("check", "seed").returncode == OK
     assert broker.cli("query", "c:seed").stdout == f"{bare.ask('c:seed').decode()}\n"
 
 
@@ -121,9 +168,13 @@ def test_todays_command_and_library_ask_the_old_broker(old_broker, stack, bare):
     client = stack.client(old_broker.admin)
     assert client.call("versions").status == "unsupported"
     check_queries(client, bare)
-    for args in (["ls", "big", "latest"], ["backups", "seed", "--json"]):
+    for args in (["ls", "big", "latest"], ["log", "seed", "latest"], ["log", "seed", "9"]):
         then, now = old_broker.cli(*args), old_broker.cli(*args, build=BUILD)
-        assert (now.returncode, now.stdout) == (0, then.stdout)
+        assert (now.returncode, now.stdout, now.stderr) == (
+            then.returncode,
+            then.stdout,
+            then.stderr,
+        )
     assert old_broker.cli("status", build=BUILD).returncode == 0
 
 
@@ -142,6 +193,7 @@ def test_todays_broker_takes_over_the_old_state_folder(old_broker, stack, bare):
 def test_todays_broker_runs_on_the_old_sample_configuration(old, stack, real, bare):
     """Every setting is uncommented. Those that name this host's files and ports are the lab's."""
     broker = stack.broker(start=False, pool=1, **real)
+    del broker.settings["data_dir"]  # the old sample has none, so it gets the default
     sample = re.sub(r"(?m)^#(?=\w+ =)", "", (old.source / "conf/burpmq.sample.cfg").read_text())
     for name, value in broker.settings.items():
         sample, count = re.subn(f"(?m)^{name} =.*", f"{name} = {value}", sample)

@@ -11,6 +11,7 @@ import subprocess
 import pytest
 from lab.burp import Lab
 from lab.host import BUILD, children_of, wait_for
+from lab.scripted_worker import ScriptedWorker, verdict
 from lab.stack import Stack
 
 ODD = "odd\x1b[31m"
@@ -138,7 +139,7 @@ def test_a_pipe_gets_one_plain_frame_that_shows_a_server_down(busy):
     for row in (
         r"paris +web +restoring +[#.]{20} +\d+% +\d+ MiB +[\d.]+ .iB/s",
         r"paris +web +backup ",
-        r"paris +up +1 +\d+ +[\d.]+ ms$",
+        r"paris +up +1 +\d+ +[\d.]+ ms +critical: 2 running$",
         r"lyon +down +1 +\d+ +- +\w+",
     ):
         assert re.search(f"^{row}", result.stdout, re.M), result.stdout
@@ -164,6 +165,34 @@ def test_a_stalled_action_grows_quiet_and_its_name_stays_text(stack, scripted, t
     terminal.top(broker)
     terminal.wait(re.escape(r"odd\x1b[31m") + r" +backup +█+░+ +50% .* 0 B/s +([4-9]|\d\d)s")
     assert "\x1b" not in broker.cli("top").stdout + broker.cli("top", "--json").stdout
+
+
+def test_protocol_2_has_a_size_but_no_progress_and_is_not_quiet(stack, scripted, terminal):
+    def report(blocks):
+        counts = {"bytes_estimated": 2048, "blocks": blocks, "time_start": 10, "time_end": 20}
+        counters = [{"name": name, "count": count} for name, count in counts.items()]
+        child = {"pid": 1, "backup": 1, "action": "backup", "phase": "backup", "counters": counters}
+        client = {"name": "web", "run_status": "running", "children": [child], "backups": []}
+        scripted.answer_clients("c:", client)
+
+    report(1)
+    broker = stack.broker(pool=1, server="paris", **scripted.settings).wait_ready()
+    (action,) = actions(broker)
+    assert action["bytes_estimated"] == 2048
+    assert action["bytes"] is action["percent"] is action["bytes_per_second"] is None
+    terminal.top(broker)
+    row = r"^paris +web +backup +░+ +- +2.0 KiB +- +%ss"
+    terminal.wait(row % r"([2-9]|\d\d)")
+    report(2)
+    terminal.wait(row % "[01]")
+
+
+def test_the_line_of_health_follows_the_verdicts(empty, terminal):
+    with ScriptedWorker(empty, "paris", verdict("web", "shrunk", "warning")) as worker:
+        terminal.top(empty)
+        terminal.wait("^paris +up .* warning: 1 shrunk$")
+        worker.rows = [verdict("web")]
+        terminal.wait("^paris +up .* ok: 1 good$")
 
 
 def test_a_server_that_hangs_is_shown_waiting_and_q_still_quits(stack, scripted, terminal):

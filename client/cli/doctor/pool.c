@@ -11,7 +11,7 @@
 
 enum { POLL_MS = 50 };
 
-/* As answers_wait, for one request, but a signal ends the wait. */
+/* Waits for the request's reply. A signal cancels the request. */
 static bool await(answer_t *answer, burpmq_t *mq, uint64_t id)
 {
     must_be_submitted(id);

@@ -1,244 +1,117 @@
 #include "client/cli/health/survey.h"
 
-#include <time.h>
-
 #include "base/runtime/alloc.h"
+#include "client/cli/answer.h"
 #include "client/cli/fleet.h"
-#include "client/cli/health/cause.h"
 
-/* For each server. More would only wait in its queue, while their deadlines ran. */
-enum { LANES = 64 };
+/* Two servers may have a client of the same name, so the first answer does not end the search. */
+#define SEARCH_GRACE SECONDS(1)
 
-enum { START_SECONDS = 30 }; /* for burp to report that a backup is running */
-
-typedef enum { STEP_LOG, STEP_STATS, STEP_BACKUPS, STEP_STATS_BEFORE, STEP_COUNT } step_t;
-
-/* Takes every LANES-th client of a server through the steps, one question at a time. */
-typedef struct {
-    answer_t answer; /* first, since a reply's tag points to it */
-    health_server_t *server;
-    size_t index;
-    step_t step;
-    int64_t before; /* the number of the backup that precedes an empty one */
-} lane_t;
-
-/* A client also runs to restore, verify or list. A backup has no action in its first moments. */
-static bool is_backing_up(const json_t *client)
+static int by_name(const void *a, const void *b)
 {
-    const json_t *children = json_get(client, "children");
-    bool backs_up = !json_first(children);
-    JSON_FOREACH(child, children) {
-        bytes_t action = bytes_of(json_text(child, "action"));
-        backs_up |= bytes_are(action, "backup") || bytes_are(action, "unknown");
-    }
-    return backs_up && strcmp(json_text(client, "run_status"), "running") == 0;
+    return strcmp(((const health_server_t *)a)->name, ((const health_server_t *)b)->name);
 }
 
-static health_client_t read_client(const json_t *json)
+static void ask(health_t *health, const char *name, const health_request_t *request, burpmq_t *mq)
 {
-    const json_t *latest = backup_latest(json), *labels = json_get(json, "labels");
-    health_client_t client = {
-        .name = must_copy(bytes_of(json_text(json, "name"))),
-        .run_status = must_copy(bytes_of(json_text(json, "run_status"))),
-        .labels = must_copy(json_first(labels) ? labels->span : bytes_of("[]")),
-        .number = json_integer(latest, "number"),
-        .timestamp = json_integer(latest, "timestamp"),
-        .stats = backup_stats(NULL),
-        .files_before = -1,
-    };
-    JSON_FOREACH(backup, json_get(json, "backups"))
-        if (!backup_is_finished(backup))
-            client.unfinished = json_integer(backup, "number");
-    client.in_progress = client.unfinished && is_backing_up(json);
-    return client;
+    health->servers = must_grow(health->servers, health->count, sizeof *health->servers);
+    health_server_ask(&health->servers[health->count++], name, request, mq);
 }
 
-/* A host that burpmq runs on may well be backed up under the same name, and then it counts. */
-static bool is_only_the_monitor(const json_t *client, const answer_t *versions)
+static void ask_all(health_t *health, const health_request_t *request, burpmq_t *mq)
 {
-    return !json_first(json_get(client, "backups")) &&
-           strcmp(json_text(client, "name"), json_text(versions->json, "cname")) == 0;
+    answer_t status = {0};
+    answer_take(&status, burpmq_servers(mq));
+    JSON_FOREACH(server, json_get(status.json, "servers"))
+        ask(health, json_text(server, "name"), request, mq);
+    if (!status.json)
+        health->failure = status.failure;
+    else if (!health->count)
+        health->failure = (failure_t){BURPMQ_UNAVAILABLE, {FLEET_IS_EMPTY}};
+    else
+        qsort(health->servers, health->count, sizeof *health->servers, by_name);
+    answer_clear(&status);
 }
 
-static void read_server(health_server_t *server, const fleet_server_t *listed,
-                        const health_rules_t *rules, burpmq_t *mq)
+/* Returns the server that the reply was for. */
+static const health_server_t *take(health_t *health, const health_request_t *request,
+                                   burpmq_reply_t *reply)
 {
-    server->name = must_copy(bytes_of(listed->name));
-    server->failure = listed->clients.failure;
-    answer_t versions = {0};
-    if (listed->clients.json && !rules->client && burpmq_set_server(mq, server->name) == 0) {
-        answer_take(&versions, burpmq_versions(mq));
-        server->failure = versions.failure;
-    }
-    JSON_FOREACH(client, json_get(listed->clients.json, "clients")) {
-        if (is_only_the_monitor(client, &versions))
-            continue;
-        if (!health_covers(rules, server->name, json_text(client, "name"))) {
-            server->excluded++;
-            continue;
-        }
-        server->clients = must_grow(server->clients, server->count, sizeof *server->clients);
-        server->clients[server->count++] = read_client(client);
-    }
-    answer_clear(&versions);
+    health_server_t *server = health->servers;
+    while (server->stream != burpmq_reply_id(reply))
+        server++;
+    health_server_take(server, request, &reply);
+    return server;
 }
 
-/* The question of the lane's step. False if this client doesn't need it. */
-static bool plan(const lane_t *lane, query_t *query)
+/* Until every stream has ended, or the client has been found and the grace period is over. */
+static void receive(health_t *health, const health_request_t *request, burpmq_t *mq)
 {
-    const health_client_t *client = &lane->server->clients[lane->index];
-    *query = (query_t){QUERY_LOG, bytes_of(client->name), .log = bytes_of("backup_stats")};
-    if (lane->step == STEP_BACKUPS) {
-        *query = (query_t){QUERY_CLIENT, .client = query->client};
-        return client->stats.files == 0 && client->number > 1;
-    }
-    if (lane->step == STEP_LOG) {
-        query->log = bytes_of("backup");
-        query->backup = client->in_progress ? 0 : (uint32_t)client->unfinished;
-    } else {
-        query->backup = (uint32_t)(lane->step == STEP_STATS ? client->number : lane->before);
-    }
-    return query->backup != 0;
-}
-
-/* Asks the lane's next question, if it has one. */
-static void advance(lane_t *lane, burpmq_t *mq)
-{
-    health_server_t *server = lane->server;
-    while (lane->index < server->count && server->failure.status == BURPMQ_OK) {
-        for (query_t query; lane->step < STEP_COUNT; lane->step++) {
-            if (!plan(lane, &query))
-                continue;
-            burpmq_set_server(mq, server->name);
-            answer_ask(&lane->answer, mq, &query);
-            if (lane->answer.failure.status == BURPMQ_OK) /* or the name can't be asked about */
-                return;
-        }
-        *lane = (lane_t){.server = server, .index = lane->index + LANES};
+    nanos_t until = NEVER;
+    for (burpmq_reply_t *reply; (reply = answer_receive(mq, until));) {
+        const health_server_t *server = take(health, request, reply);
+        if (request->client && server->tally.clients && !server->stream)
+            until = MIN(until, clock_now() + SEARCH_GRACE);
     }
 }
 
-/* A backup is listed from the disk at once, but its client is idle until burp's server speaks. */
-static bool has_just_begun(const json_t *backup, const char *log)
+bool health_survey(health_t *health, const health_request_t *request, burpmq_t *mq)
 {
-    int64_t start = json_integer(backup, "timestamp"), now = time(NULL);
-    return log && !strstr(log, "] Backup failed") && start > now - START_SECONDS &&
-           start < now + START_SECONDS;
-}
-
-/* The reply is younger than the list, and the backup may have been under way after all. */
-static void learn_from_log(health_client_t *client, const answer_t *answer)
-{
-    const json_t *backup = answer_backup(answer);
-    if (backup && backup_is_finished(backup)) {
-        client->number = client->unfinished;
-        client->timestamp = json_integer(backup, "timestamp");
-        client->unfinished = 0;
-        return;
-    }
-    char *log = backup_log(backup, "backup");
-    client->in_progress = is_backing_up(answer_client(answer)) || has_just_begun(backup, log);
-    if (!answer->json)
-        client->failure = must_format("Cannot read its log: %s", answer->failure.problem.text);
-    else if (!client->in_progress)
-        client->failure = health_find_cause(log);
-    free(log);
-}
-
-static int64_t number_before(const json_t *client, int64_t number)
-{
-    int64_t before = 0;
-    JSON_FOREACH(backup, json_get(client, "backups"))
-        if (json_integer(backup, "number") < number)
-            before = MAX(before, json_integer(backup, "number"));
-    return before;
-}
-
-static void learn(lane_t *lane)
-{
-    const answer_t *answer = &lane->answer;
-    health_client_t *client = &lane->server->clients[lane->index];
-    burpmq_status_t status = answer->failure.status;
-    if (status == BURPMQ_UNAVAILABLE || status == BURPMQ_TIMEOUT || status == BURPMQ_DENIED) {
-        lane->server->failure = answer->failure;
-    } else if (lane->step == STEP_LOG) {
-        learn_from_log(client, answer);
-    } else if (lane->step == STEP_STATS) {
-        client->stats = backup_stats(answer_backup(answer));
-        if (!answer->json)
-            client->unread = must_copy(bytes_of(answer->failure.problem.text));
-    } else if (lane->step == STEP_BACKUPS) {
-        lane->before = number_before(answer_client(answer), client->number);
-    } else {
-        client->files_before = backup_stats(answer_backup(answer)).files;
-    }
-}
-
-static void ask_about_clients(health_t *health, burpmq_t *mq)
-{
-    lane_t *lanes = must(calloc(health->count * LANES, sizeof *lanes));
-    for (size_t i = 0; i < health->count * LANES; i++) {
-        lanes[i] = (lane_t){.server = &health->servers[i / LANES], .index = i % LANES};
-        advance(&lanes[i], mq);
-    }
-    for (burpmq_reply_t *reply; (reply = burpmq_receive(mq, -1));) {
-        lane_t *lane = burpmq_reply_tag(reply);
-        answer_take(&lane->answer, reply);
-        learn(lane);
-        answer_clear(&lane->answer);
-        lane->step++;
-        advance(lane, mq);
-    }
-    free(lanes);
-}
-
-static void drop_clients(health_server_t *server)
-{
-    for (size_t i = 0; i < server->count; i++) {
-        health_client_t *client = &server->clients[i];
-        free(client->name);
-        free(client->run_status);
-        free(client->labels);
-        free(client->failure);
-        free(client->unread);
-        free(client->cause);
-    }
-    free(server->clients);
-    server->clients = NULL;
-    server->count = server->excluded = 0;
-}
-
-bool health_survey(health_t *health, const health_rules_t *rules, burpmq_t *mq)
-{
-    fleet_t fleet;
-    bool named = fleet_survey(&fleet, rules->server, mq);
-    *health = (health_t){.failure = fleet.stats.failure, .count = fleet.count};
-    if (named)
-        health->servers = must(calloc(fleet.count, sizeof *health->servers));
-    for (size_t i = 0; named && i < fleet.count; i++)
-        read_server(&health->servers[i], &fleet.servers[i], rules, mq);
-    fleet_clear(&fleet);
-    if (!named)
+    *health = (health_t){0};
+    if (request->server)
+        ask(health, request->server, request, mq);
+    else
+        ask_all(health, request, mq);
+    if (!health->count)
         return false;
-
-    ask_about_clients(health, mq);
-    int64_t now = time(NULL);
-    for (size_t i = 0; i < health->count; i++) {
-        health_server_t *server = &health->servers[i];
-        if (server->failure.status != BURPMQ_OK) /* half the facts could make a client look good */
-            drop_clients(server);
-        for (size_t k = 0; k < server->count; k++)
-            health_judge(&server->clients[k], rules, now);
-    }
+    receive(health, request, mq);
+    for (size_t i = 0; i < health->count; i++)
+        health_server_abandon(&health->servers[i], mq, SEARCH_GRACE);
+    receive(health, request, mq);
     return true;
 }
 
 void health_clear(health_t *health)
 {
-    for (size_t i = 0; i < health->count; i++) {
-        drop_clients(&health->servers[i]);
-        free(health->servers[i].name);
-    }
+    for (size_t i = 0; i < health->count; i++)
+        health_server_clear(&health->servers[i]);
     free(health->servers);
     *health = (health_t){0};
+}
+
+health_finding_t *health_findings(const health_t *health, size_t *count)
+{
+    size_t most = 1;
+    for (size_t i = 0; i < health->count; i++)
+        most += 1 + health->servers[i].count;
+    health_finding_t *findings = must(calloc(most, sizeof *findings));
+    *count = 0;
+    for (size_t i = 0; i < health->count; i++) {
+        const health_server_t *server = &health->servers[i];
+        severity_t severity = health_server_severity(server);
+        if (severity != SEVERITY_OK)
+            findings[(*count)++] = (health_finding_t){server, NULL, severity};
+        for (size_t k = 0; k < server->count; k++) {
+            const verdict_t *client = &server->clients[k];
+            findings[(*count)++] = (health_finding_t){server, client, client->severity};
+        }
+    }
+    return findings;
+}
+
+static int worst_first(const void *first, const void *second)
+{
+    const health_finding_t *a = first, *b = second;
+    if (a->severity != b->severity)
+        return a->severity > b->severity ? -1 : 1;
+    if (!a->client != !b->client)
+        return a->client ? 1 : -1;
+    if (a->server != b->server || !a->client)
+        return by_name(a->server, b->server);
+    return strcmp(a->client->name, b->client->name);
+}
+
+void health_rank(health_finding_t *findings, size_t count)
+{
+    qsort(findings, count, sizeof *findings, worst_first);
 }

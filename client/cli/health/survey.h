@@ -1,28 +1,31 @@
-/* Gathers what the rules need about every client of every server, and has each judged.
- *
- * `c:` names each client's last good and unfinished backups, so most clients cost one more query,
- * for backup_stats. The worker remembers those. */
+/* Asks every server for its health at once, and waits for the answers. */
 #pragma once
 
-#include "client/cli/health/rules.h"
-
-typedef struct {
-    char *name;
-    failure_t failure; /* why it can't be reached; the status is BURPMQ_OK if it can */
-    health_client_t *clients;
-    size_t count;
-    size_t excluded; /* further clients, which the rules don't cover */
-} health_server_t;
+#include "client/cli/health/server.h"
 
 /* It owns all that it holds, so it may be handed to another thread. */
 typedef struct {
     failure_t failure; /* why the broker named no server; the status is BURPMQ_OK if it did */
-    health_server_t *servers;
+    health_server_t *servers; /* in order of name */
     size_t count;
 } health_t;
 
-/* Blocks until every server has answered or failed. False if the broker named none. Clear *health
- * afterwards, whatever the outcome. The handle must have no request outstanding; its server is
- * changed. The client as which burpmq logs in is left out, as long as it has no backup. */
-MUST_CHECK bool health_survey(health_t *health, const health_rules_t *rules, burpmq_t *mq);
+/* Returns false if the broker named no server. Clear *health afterwards, whatever the outcome.
+ * The handle must have no request outstanding, and its server is changed.
+ *
+ * If the request names a client, the other servers get only a short time once one has found it. */
+MUST_CHECK bool health_survey(health_t *health, const health_request_t *request, burpmq_t *mq);
 void health_clear(health_t *health);
+
+/* A line of a report: a client, or else a server that needs attention itself. */
+typedef struct {
+    const health_server_t *server;
+    const verdict_t *client; /* or NULL */
+    severity_t severity;
+} health_finding_t;
+
+/* Lists them by server and name. Free the array, which points into *health. */
+MUST_CHECK health_finding_t *health_findings(const health_t *health, size_t *count);
+
+/* Puts the worst first, and within a severity, servers before clients. */
+void health_rank(health_finding_t *findings, size_t count);

@@ -1,31 +1,46 @@
 #include "client/cli/top/actions.h"
 
 #include "base/runtime/alloc.h"
-#include "client/cli/backup.h"
+#include "client/cli/answer.h"
 
 /* burp's counters move every 2 s, so a rate over less than this would jump about. */
 #define RATE_SPAN_LEAST SECONDS(4)
 
-static int64_t total(const json_t *child, const char *name)
+#define COUNT_MAX ((int64_t)1 << 52) /* over a petabyte, and safe to multiply by 100 */
+
+/* -1 if burp doesn't give it. burp 2.x with protocol 2 never gives `bytes`. */
+static int64_t count_of(const json_t *child, const char *name)
 {
-    return backup_counter(child, name, "count");
+    JSON_FOREACH(counter, json_get(child, "counters"))
+        if (strcmp(json_text(counter, "name"), name) == 0)
+            return MIN(answer_figure(counter, "count"), COUNT_MAX);
+    return -1;
+}
+
+/* The sum of every counter but the clock's. It may wrap, since it is only compared. */
+static uint64_t work_of(const json_t *child)
+{
+    static const char *const fields[] = {"count", "changed", "same", "deleted", "scanned"};
+    uint64_t work = 0;
+    JSON_FOREACH(counter, json_get(child, "counters"))
+        if (!bytes_start_with(bytes_of(json_text(counter, "name")), "time_"))
+            for (size_t i = 0; i < COUNT_OF(fields); i++)
+                work += (uint64_t)json_integer(counter, fields[i]);
+    return work;
 }
 
 static void read_counters(top_action_t *action, const json_t *child)
 {
-    static const char *const fields[] = {"count", "changed", "same", "deleted", "scanned"};
-    int64_t start = total(child, "time_start"), end = total(child, "time_end");
-    action->bytes = total(child, "bytes");
-    action->bytes_estimated = total(child, "bytes_estimated");
-    action->elapsed_seconds = start && end >= start ? end - start : -1;
-    action->work = action->bytes + action->bytes_estimated;
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        action->work += backup_counter(child, "grand_total", fields[i]);
+    int64_t start = count_of(child, "time_start"), end = count_of(child, "time_end");
+    action->bytes = count_of(child, "bytes");
+    action->bytes_estimated = count_of(child, "bytes_estimated");
+    action->elapsed_seconds = start > 0 && end >= start ? end - start : -1;
+    action->work = work_of(child);
 
     /* The estimate grows for as long as the scan lasts, and files may grow after it. */
-    if (action->bytes_estimated && strcmp(action->phase, "scanning") != 0)
+    if (action->bytes >= 0 && action->bytes_estimated > 0 && strcmp(action->phase, "scanning") != 0)
         action->percent = MIN(action->bytes * 100 / action->bytes_estimated, 100);
-    if (action->elapsed_seconds > 0 && action->bytes)
+    if (action->elapsed_seconds > 0 && action->bytes > 0)
         action->bytes_per_second = action->bytes / action->elapsed_seconds;
 }
 
@@ -40,7 +55,7 @@ static void follow(top_action_t *action, const top_action_t *before)
     memcpy(action->samples + 1, before->samples, kept * sizeof *before->samples);
     action->sample_count += kept;
     nanos_t span = now - action->samples[kept].at;
-    int64_t gain = action->bytes - action->samples[kept].bytes;
+    int64_t gain = action->bytes - MAX(action->samples[kept].bytes, 0);
     if (span >= RATE_SPAN_LEAST && gain >= 0)
         action->bytes_per_second = (int64_t)((double)gain / to_seconds(span));
 }

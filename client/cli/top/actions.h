@@ -14,7 +14,7 @@ typedef struct {
     int64_t bytes, bytes_estimated, percent, bytes_per_second;
     int64_t elapsed_seconds, quiet_seconds;
 
-    int64_t work; /* changes whenever a counter does */
+    uint64_t work; /* changes whenever a counter does */
     nanos_t moved_at;
     struct {
         nanos_t at;

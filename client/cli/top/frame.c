@@ -137,6 +137,32 @@ static char *spell_trouble(const top_question_t *question, nanos_t now)
                        human_duration((now - question->asked_at) / SECONDS(1)).text);
 }
 
+/* Such as "warning: 1 failed, 38 good". A narrow terminal cuts the end, so the good come last. */
+static char *spell_health(const health_server_t *health)
+{
+    if (!health->name)
+        return must_format("-");
+    if (health->failure.status != BURPMQ_OK)
+        return must_format("unknown: %s", health->failure.problem.text);
+    if (!health->tally.clients)
+        return must_format("unknown: no clients");
+    static const verdict_state_t order[VERDICT_STATE_COUNT] = {
+        VERDICT_FAILED, VERDICT_NEVER, VERDICT_UNKNOWN, VERDICT_EMPTY,
+        VERDICT_SHRUNK, VERDICT_OLD,   VERDICT_RUNNING, VERDICT_GOOD};
+    problem_t text;
+    problem_set(&text, "%s", severity_name(health->tally.worst));
+    const char *separator = ":";
+    for (size_t i = 0; i < COUNT_OF(order); i++) {
+        int64_t count = (int64_t)health->tally.in_state[order[i]];
+        if (!count)
+            continue;
+        problem_set(&text, "%s%s %s %s", text.text, separator, human_count(count).text,
+                    verdict_state_name(order[i]));
+        separator = ",";
+    }
+    return must_copy(bytes_of(text.text));
+}
+
 static void add_server(grid_t *grid, const top_server_t *server, nanos_t now)
 {
     bool has_latency = server->latency_microseconds >= 0 && server->clients.answer.json;
@@ -149,14 +175,16 @@ static void add_server(grid_t *grid, const top_server_t *server, nanos_t now)
     else
         grid_add(grid, "-");
     char *trouble = spell_trouble(&server->clients, now);
-    grid_add_rest(grid, trouble);
+    char *health = spell_health(&server->health);
+    grid_add_rest(grid, *trouble ? trouble : health);
+    free(health);
     free(trouble);
 }
 
 static void write_servers(FILE *out, const top_watch_t *watch, const layout_t *layout, nanos_t now)
 {
     size_t shown = count_shown(watch->count, layout->server_rows);
-    grid_t *grid = grid_new("SERVER,STATE,>WORKERS,>QUEUED,>LATENCY,PROBLEM");
+    grid_t *grid = grid_new("SERVER,STATE,>WORKERS,>QUEUED,>LATENCY,HEALTH");
     /* Those in trouble come first, so that a short terminal does not hide them. */
     for (size_t pass = 0, row = 0; pass < 2; pass++) {
         for (size_t i = 0; i < watch->count && row < shown; i++) {
@@ -191,7 +219,7 @@ static char *draw(const top_watch_t *watch, const layout_t *layout, nanos_t now)
     return must(text);
 }
 
-/* Its titles are as wide as the table of actions, and are ASCII. */
+/* The width of the table of actions. Its line of titles is that wide, and is ASCII. */
 static size_t measure(const top_watch_t *watch, const layout_t *layout, nanos_t now)
 {
     char *text = draw(watch, layout, now);
@@ -200,7 +228,8 @@ static size_t measure(const top_watch_t *watch, const layout_t *layout, nanos_t 
     return width;
 }
 
-/* Names get what room they need, if the shortest bar leaves it. The bar gets the rest. */
+/* Names are shortened only if they don't fit beside the shortest bar. Spare room goes to the bar.
+ */
 static layout_t lay_out(const top_watch_t *watch, top_size_t size, nanos_t now)
 {
     size_t rows = MAX(size.rows, 5) - 3; /* less two lines of titles and the one between */

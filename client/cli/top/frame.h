@@ -1,4 +1,4 @@
-/* One picture of a watch, as text. */
+/* One frame of top, as text. */
 #pragma once
 
 #include "client/cli/top/watch.h"

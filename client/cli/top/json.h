@@ -1,4 +1,4 @@
-/* One picture of a watch, as JSON on standard output. */
+/* One frame of top, as JSON on standard output. */
 #pragma once
 
 #include "client/cli/top/watch.h"

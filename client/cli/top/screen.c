@@ -8,7 +8,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-/* The alternate screen, with no cursor, and no wrapping should a character be wider than told. */
+/* The alternate screen, with no cursor, and no wrapping in case wcwidth is wrong. */
 #define ENTER "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE "\033[?7h\033[?25h\033[?1049l"
 #define AT_ROW "\033[%zuH"
@@ -30,9 +30,9 @@ bool top_screen_exists(void)
            strcmp(type, "dumb") != 0 && !is_in_background();
 }
 
-static void take(top_screen_t *screen)
+static void enter(top_screen_t *screen)
 {
-    if (screen->is_taken || is_in_background() || tcgetattr(STDIN_FILENO, &screen->saved) != 0)
+    if (screen->is_active || is_in_background() || tcgetattr(STDIN_FILENO, &screen->saved) != 0)
         return;
     struct termios keys = screen->saved;
     keys.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
@@ -40,17 +40,17 @@ static void take(top_screen_t *screen)
     keys.c_cc[VTIME] = 0;
     tcsetattr(STDIN_FILENO, TCSANOW, &keys);
     fputs(ENTER, stdout);
-    screen->is_taken = true;
+    screen->is_active = true;
 }
 
-static void give_back(top_screen_t *screen)
+static void leave(top_screen_t *screen)
 {
-    if (!screen->is_taken)
+    if (!screen->is_active)
         return;
     fputs(LEAVE, stdout);
     fflush(stdout);
     tcsetattr(STDIN_FILENO, TCSANOW, &screen->saved);
-    screen->is_taken = false;
+    screen->is_active = false;
 }
 
 bool top_screen_open(top_screen_t *screen, problem_t *problem)
@@ -71,7 +71,7 @@ bool top_screen_open(top_screen_t *screen, problem_t *problem)
 
 void top_screen_close(top_screen_t *screen)
 {
-    give_back(screen);
+    leave(screen);
     close(screen->signals);
 }
 
@@ -85,8 +85,8 @@ top_size_t top_screen_size(void)
 
 void top_screen_show(top_screen_t *screen, const char *frame)
 {
-    take(screen);
-    if (!screen->is_taken)
+    enter(screen);
+    if (!screen->is_active)
         return;
     bool is_title = true;
     size_t row = 1;
@@ -106,7 +106,7 @@ static void suspend(top_screen_t *screen)
     sigset_t stop;
     sigemptyset(&stop);
     sigaddset(&stop, SIGTSTP);
-    give_back(screen);
+    leave(screen);
     raise(SIGTSTP);
     sigprocmask(SIG_UNBLOCK, &stop, NULL);
     sigprocmask(SIG_BLOCK, &stop, NULL);
@@ -135,7 +135,7 @@ bool top_screen_wait(top_screen_t *screen, int fd, nanos_t limit)
 {
     struct pollfd watched[] = {
         {.fd = screen->signals, .events = POLLIN},
-        {.fd = screen->is_taken ? STDIN_FILENO : -1, .events = POLLIN},
+        {.fd = screen->is_active ? STDIN_FILENO : -1, .events = POLLIN},
         {.fd = fd, .events = POLLIN},
     };
     if (poll(watched, COUNT_OF(watched), (int)to_milliseconds(limit)) <= 0)

@@ -1,4 +1,5 @@
-/* The terminal, borrowed. Signals arrive on a descriptor, so that every way out gives it back. */
+/* Full-screen use of the terminal. Signals are read from a signalfd, so the terminal's modes are
+ * restored however top ends. */
 #pragma once
 
 #include <termios.h>
@@ -7,7 +8,7 @@
 
 typedef struct {
     int signals;
-    bool is_taken; /* not while stopped or in the background */
+    bool is_active; /* not while stopped or in the background */
     struct termios saved;
 } top_screen_t;
 
@@ -20,7 +21,7 @@ void top_screen_close(top_screen_t *screen);
 
 top_size_t top_screen_size(void);
 
-/* Shows a frame. The first line, and any after an empty one, stands out. */
+/* Shows a frame. The first line, and any after an empty one, is bold. */
 void top_screen_show(top_screen_t *screen, const char *frame);
 
 /* Waits for a key, a signal, `fd` or the end of `limit`. False when it is time to quit. */

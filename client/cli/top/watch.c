@@ -2,6 +2,10 @@
 
 #include "base/runtime/alloc.h"
 
+#define HEALTH_INTERVAL SECONDS(5)
+
+static const health_request_t health_request = {.problems_only = true};
+
 static top_server_t *find_server(top_watch_t *watch, const char *name)
 {
     for (size_t i = 0; i < watch->count; i++)
@@ -33,6 +37,8 @@ void top_watch_clear(top_watch_t *watch)
     for (size_t i = 0; i < watch->count; i++) {
         top_actions_update(&watch->servers[i].actions, NULL, 0);
         answer_clear(&watch->servers[i].clients.answer);
+        health_server_clear(&watch->servers[i].health);
+        health_server_clear(&watch->servers[i].next_health);
         free(watch->servers[i].name);
     }
     free(watch->servers);
@@ -48,10 +54,14 @@ static void expect(top_question_t *question, uint64_t id, nanos_t now)
 
 static void ask_server(top_server_t *server, burpmq_t *mq, nanos_t now)
 {
-    if (burpmq_set_server(mq, server->name) != 0)
+    if (burpmq_set_server(mq, server->name) != 0) {
         server->clients.answer.failure = (failure_t){BURPMQ_UNKNOWN, {"its name is not valid"}};
-    else if (!server->clients.id)
+        return;
+    }
+    if (!server->clients.id)
         expect(&server->clients, burpmq_submit_query(mq, "c:", NULL), now);
+    if (!server->next_health.stream && now >= server->health_due)
+        health_server_ask(&server->next_health, server->name, &health_request, mq);
 }
 
 void top_watch_ask(top_watch_t *watch, nanos_t now)
@@ -60,6 +70,25 @@ void top_watch_ask(top_watch_t *watch, nanos_t now)
         expect(&watch->stats, burpmq_submit_servers(watch->mq, NULL), now);
     for (size_t i = 0; i < watch->count; i++)
         ask_server(&watch->servers[i], watch->mq, now);
+}
+
+bool top_watch_is_waiting(const top_watch_t *watch)
+{
+    for (size_t i = 0; i < watch->count; i++)
+        if (watch->servers[i].clients.id)
+            return true;
+    return watch->stats.id != 0;
+}
+
+static void take_health(top_server_t *server, burpmq_reply_t *reply, nanos_t now)
+{
+    health_server_take(&server->next_health, &health_request, &reply);
+    if (server->next_health.stream)
+        return;
+    health_server_clear(&server->health);
+    server->health = server->next_health;
+    server->next_health = (health_server_t){0};
+    server->health_due = server->health.failure.status == BURPMQ_OK ? now + HEALTH_INTERVAL : now;
 }
 
 /* Returns the answer that it replaces. */
@@ -114,6 +143,10 @@ void top_watch_take(top_watch_t *watch, burpmq_reply_t *reply, nanos_t now)
     }
     for (size_t i = 0; i < watch->count; i++) {
         top_server_t *server = &watch->servers[i];
+        if (id == server->next_health.stream) {
+            take_health(server, reply, now);
+            return;
+        }
         if (id == server->clients.id) {
             answer_t old = renew(&server->clients, reply);
             top_actions_update(&server->actions, server->clients.answer.json, now);

@@ -1,8 +1,9 @@
-/* The latest word from the broker and from each server. Nothing here blocks, and each server has
- * at most one request outstanding, so one that hangs holds up no other. */
+/* The latest replies of the broker and of each server. Nothing here blocks, and a request is not
+ * repeated until it has ended, so a server that hangs holds up no other. */
 #pragma once
 
 #include "client/cli/answer.h"
+#include "client/cli/health/server.h"
 #include "client/cli/top/actions.h"
 
 /* A question that is asked again and again. Its last answer stays until the next has come. */
@@ -16,6 +17,9 @@ typedef struct {
     char *name;
     top_question_t clients;
     top_actions_t actions;
+    health_server_t health;      /* the last that has ended; its name is NULL before the first */
+    health_server_t next_health; /* the one that is arriving */
+    nanos_t health_due;
     int64_t workers, queued, latency_microseconds; /* -1 if not known */
     int64_t requests, request_microseconds;        /* when the latency was last worked out */
 } top_server_t;
@@ -32,8 +36,11 @@ typedef struct {
 void top_watch_init(top_watch_t *watch, burpmq_t *mq, const char *only);
 void top_watch_clear(top_watch_t *watch);
 
-/* Repeats every question that has been answered. */
+/* Repeats every question that has been answered. Health is asked for less often. */
 void top_watch_ask(top_watch_t *watch, nanos_t now);
 
-/* Takes a reply from the handle, and owns it. A server that it reveals is asked at once. */
+/* Whether any question is unanswered, apart from health. */
+bool top_watch_is_waiting(const top_watch_t *watch);
+
+/* Takes ownership of a reply. If it names a new server, that server is asked at once. */
 void top_watch_take(top_watch_t *watch, burpmq_reply_t *reply, nanos_t now);
