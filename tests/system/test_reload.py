@@ -177,6 +177,22 @@ def test_setting_that_needs_a_restart_says_so_and_the_rest_take_effect(broker):
     assert caller.query("c:a") == GOOD
 
 
+def test_health_limits_reach_the_brokers_worker_and_follow_a_reload(stack, real):
+    def limits():
+        rows = client.drain(client.submit_stream("health")).rows()
+        return {row["name"]: row["warn"] for row in rows if row["name"].startswith("client")}
+
+    groups = {"one": {"clients": "x, *1", "warn": "2h"}, "two": {"clients": "*2", "ignore": "on"}}
+    broker = stack.broker(pool=1, health={"warn": "1h"}, groups=groups, **real).wait_ready()
+    client, data_dir = stack.client(broker.admin), broker.data_dir
+    assert limits() == {"client0000": 3600, "client0001": 7200}
+    broker.reload(groups={"new": {"clients": "*0", "warn": 60}}, data_dir=broker.dir / "other")
+    broker.wait_for_log(RELOADED, times=2)
+    assert limits() == {"client0000": 60, "client0001": 3600, "client0002": 3600}
+    assert "data_dir has changed, which needs a restart" in broker.log()
+    assert (data_dir.exists(), broker.data_dir.exists()) == (True, False)
+
+
 def test_adding_the_gateway_needs_a_restart(stack):
     broker = stack.broker(pool=0)
     broker.reload(**plain_settings())
