@@ -163,7 +163,9 @@ bool database_open(database_t *database, const char *directory, const database_f
                     database->path, version, format->version);
     const char *sync =
         format->is_durable ? "PRAGMA synchronous = EXTRA" : "PRAGMA synchronous = OFF";
-    return run_script(database, sync, problem) && (version || create(database, problem)) &&
+    /* Under systemd, data_dir is the only place that can be written, so /tmp is no use. */
+    return run_script(database, "PRAGMA temp_store = MEMORY", problem) &&
+           run_script(database, sync, problem) && (version || create(database, problem)) &&
            (!format->is_durable || check_structure(database, problem));
 }
 
