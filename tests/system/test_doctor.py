@@ -147,6 +147,18 @@ def test_a_child_that_never_answers_is_reported_as_still_warming(stack, scripted
     assert "still warming" in report.only_problem("children")
 
 
+def test_a_bad_data_dir_does_not_make_a_warming_server_count_as_down(stack, scripted):
+    scripted.hold(WARM_UP)
+    broker = stack.broker(pool=1, data_dir=scripted.dir / "journal/data", **scripted.settings)
+    broker.wait_for_metrics(data_unsaved=1, children_warming=1)
+    status = broker.cli("status")
+    assert (status.returncode, " starting " in status.stdout) == (0, True)
+    assert "Not a directory" in status.stdout
+    problems = Report(broker, "--timeout=0.5").problems
+    assert "still warming" in problems["children"]
+    assert "Not a directory" in problems["data_dir"]
+
+
 def test_ctrl_c_leaves_no_process_or_file(stack, scripted, tmp_path):
     scripted.hold(WARM_UP)
     broker = stack.broker(start=False, pool=1, **scripted.settings)

@@ -8,6 +8,8 @@ import random
 import shutil
 import sqlite3
 import time
+from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from lab.brief_failures import SERVER_SETTINGS, call_timer, fail_briefly, lost_failures
@@ -18,6 +20,7 @@ from lab.small_disk import SmallDisk
 from lab.stack import Stack, run
 
 FILES = ["inventory.db", "journal.db"]
+DAMAGE = ["truncated", "garbage", "flipped"]
 BASE_SIZE = 0x11_22_33_44_00_00  # the clones' sizes start here, so that they are found in a file
 numbers = itertools.count()
 
@@ -47,8 +50,8 @@ class Site:
 
     def __init__(self, stack, lab, **settings):
         self.lab, self.broker = lab, stack.broker(pool=0)
-        self.key = self.broker.add_key("site", "worker")
-        self.worker = stack.worker(self.key, pool=2, **lab.worker_settings, **settings)
+        key = self.broker.add_key("site", "worker")
+        self.worker = stack.worker(key, pool=2, **lab.worker_settings, **settings)
         self.client = stack.client(self.broker.admin)
 
     def ready(self):
@@ -59,10 +62,9 @@ class Site:
         self.worker.kill()
         self.broker.wait_for_metrics(workers=0)
 
-    def crash(self):
+    def restart(self):
         self.kill()
         self.worker.start()
-        self.ready()
 
     def health(self, name=None):
         reply = self.client.drain(self.client.submit_stream("health", name))
@@ -75,14 +77,9 @@ class Site:
             lambda: (row := self.health().get(name)) and row["state"] == state and row,
         )
 
-    def see_failure(self):
-        """A new client, whose backup has failed. The worker has shown that, and burp forgot it."""
-        name = f"failing{next(numbers)}"
-        self.lab.add_client(name)
-        exceed_quota(self.lab, name)
-        self.wait_for_state(name, "failed")
-        call_timer(self.lab, name)
-        return name
+    def file_at_start(self, name):
+        """What change_file left in data_dir."""
+        return Path(f"{self.worker.data_dir}.{name}").read_bytes()
 
     def lost(self, *names):
         return lost_failures(self.client, dict.fromkeys(names, "quota"))
@@ -95,7 +92,7 @@ class Site:
             assert rows[name]["last_backup"]["bytes"] == wanted[0], name
 
     def wait_until_saved(self):
-        self.health()
+        self.ready().health()
         self.broker.wait_for_metrics(inventory_unread=0, data_unsaved=0, problem=None)
 
     def check_reported(self, cause):
@@ -111,178 +108,227 @@ class Site:
         assert [(p["check"], cause in p["message"]) for p in problems] == [("data_dir", True)]
 
 
+def fail_before(*sites, after_a_backup=False):
+    """A new client, whose failure these workers have shown and burp has then deleted."""
+    lab, name = sites[0].lab, f"failing{next(numbers)}"
+    lab.add_client(name)
+    if after_a_backup:
+        lab.clone("seed", name, 1)
+    exceed_quota(lab, name)
+    for site in sites:
+        site.wait_for_state(name, "failed")
+    call_timer(lab, name)
+    return name
+
+
+class Saved(NamedTuple):
+    """A data_dir that has the whole fleet, and the failures of two clients."""
+
+    data_dir: Path
+    never_good: str
+    once_good: str
+
+    @property
+    def failed(self):
+        return self.never_good, self.once_good
+
+
 @pytest.fixture(scope="module")
 def saved(lab, tmp_path_factory):
-    """The data_dir of a worker that has read the whole fleet, and the client that it saw fail."""
+    """Afterwards the size of `altered` changes, which a worker sees only if it asks burp again."""
+    lab.clone("seed", "altered", 1)
+    give_sizes(lab, ["altered"], 111)
     with Stack(tmp_path_factory.mktemp("saved")) as stack:
         site = Site(stack, lab).ready()
-        name = site.see_failure()
+        failed = fail_before(site), fail_before(site, after_a_backup=True)
         site.wait_until_saved()
-    return site.worker.data_dir, name
-
-
-@pytest.fixture
-def data_dir(saved, tmp_path):
-    return shutil.copytree(saved[0], tmp_path / "data")
-
-
-def test_failure_outlasts_its_deletion_and_a_kill_until_a_backup_succeeds(stack, lab):
-    site = Site(stack, lab).ready()
-    name = site.see_failure()
-    before = site.client.call("failure", name).json()
-    site.crash()
-    assert site.lost(name) == {}
-    assert site.client.call("failure", name).json() == before
     assert site.worker.data_dir.stat().st_mode & 0o777 == 0o700
-
-    (lab.dir / "clients" / name).write_text("password = lab\n")
-    lab.backup(name)
-    site.wait_for_state(name, "good")
-    site.crash()
-    assert site.health()[name]["state"] in ("good", "running")  # which burp says for 5 s more
-    assert site.client.call("failure", name).json() == before
+    give_sizes(lab, ["altered"], 222)
+    return Saved(site.worker.data_dir, *failed)
 
 
-def test_no_failure_is_lost_though_nobody_asks_before_burp_deletes_it(stack, lab):
-    names = [f"brief{number}" for number in range(12)]
-    for name in names:
-        lab.add_client(name)
-    site = Site(stack, lab).ready()
-    site.wait_until_saved()
-    assert lost_failures(site.client, fail_briefly(lab, names)) == {}
-
-
-def test_kills_at_random_moments_lose_and_damage_nothing(stack, lab, saved, data_dir):
-    site, failed = Site(stack, lab, data_dir=data_dir), [saved[1]]
-    seed = random.randrange(1 << 32)
-    print(f"seed {seed}")
-    chance = random.Random(seed)
-    failed.append(site.ready().see_failure())
-    for _ in range(12):
-        site.kill()
-        if chance.random() < 0.5:  # so that the next worker has all of it to write
-            for path in data_dir.glob("inventory.db*"):
-                path.unlink()
-        site.worker.start()
-        time.sleep(chance.uniform(0, 0.4))
-    site.crash()
-    site.check_sizes(lab.sizes)
-    assert site.lost(*failed) == {}
-    assert "damaged" not in site.worker.log()
-
-
-def test_figures_come_from_disk_after_a_restart(stack, lab, data_dir):
-    site = Site(stack, lab, data_dir=data_dir).ready()
-    site.check_sizes(lab.sizes)
-    metrics = site.broker.metrics()
-    clients, backups = len(site.health()), sum(map(len, lab.sizes.values()))
-    assert metrics["burp_queries"] + metrics["upkeep_queries"] < clients + backups
-
-
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can mount a file system")
-@pytest.mark.parametrize("cause", ["full", "Read-only"])
-def test_bad_disk_is_reported_and_what_was_seen_meanwhile_is_saved_later(
-    stack, lab, tmp_path, cause
-):
-    with SmallDisk(tmp_path / "disk") as disk:
-        if cause == "Read-only":
-            disk.make_read_only()
-        site = Site(stack, lab, prefix=disk.prefix, data_dir=disk.path / "data").ready()
-        if cause == "full":
-            site.wait_until_saved()
-            disk.fill()
-        name = site.see_failure()
-        site.check_reported(cause)
-        site.check_sizes(lab.sizes)
-        assert site.lost(name) == {}
-
-        disk.mend()
-        site.wait_until_saved()
-        site.crash()
-        assert site.lost(name) == {}
-        assert "damaged" not in site.worker.log()
-
-
-def flip(content, marker):
-    """Changes the last byte of each copy of `marker`, which SQLite itself would not notice."""
+def damaged(content, how):
+    if how == "truncated":
+        return content[: len(content) // 2 + 100]
+    if how == "garbage":
+        return random.Random(0).randbytes(len(content))
+    # SQLite itself doesn't notice a change within a value, such as a size or a cause.
+    marker = b"quota" if b"quota" in content else BASE_SIZE.to_bytes(6, "big")[:4]
     assert marker in content
     return content.replace(marker, marker[:-1] + bytes([marker[-1] ^ 1]))
 
 
-DAMAGE = {
-    "truncated": lambda content, _: content[: len(content) // 2 + 100],
-    "garbage": lambda content, _: random.Random(0).randbytes(len(content)),
-    "flipped": flip,
-}
+def change_file(path, how):
+    if how == "later":
+        with contextlib.closing(sqlite3.connect(path)) as database:
+            database.execute("PRAGMA user_version = 1000")
+    else:
+        path.write_bytes(damaged(path.read_bytes(), how))
+    shutil.copy(path, f"{path.parent}.{path.name}")
 
 
-@pytest.mark.parametrize("damage", DAMAGE)
-def test_damaged_inventory_is_read_from_burp_again(stack, lab, saved, data_dir, damage):
-    path = data_dir / "inventory.db"
-    path.write_bytes(DAMAGE[damage](path.read_bytes(), BASE_SIZE.to_bytes(6, "big")[:4]))
-    site = Site(stack, lab, data_dir=data_dir).ready()
-    site.check_sizes(lab.sizes)
-    assert "inventory.db" in site.worker.wait_for_log("damaged")
-    assert site.lost(saved[1]) == {}
+@pytest.fixture(scope="module")
+def other_lab(saved):
+    """Its clients have the same names and numbers. Only client0000 has the same timestamps."""
+    with Lab() as other:
+        names = other.fleet(3, 8)
+        for name in saved.failed:
+            other.clone("seed", name, 1)
+        for name in [*names[1:], *saved.failed]:
+            redate(other, name, DAY)
+        other.sizes = give_sizes(other, names, BASE_SIZE + 5000)
+        yield other
+
+
+@pytest.fixture(scope="module")
+def sites(lab, other_lab, saved, tmp_path_factory):
+    """A site for each test, on a copy of `saved`. burp takes up to 5 s to answer a new child, so
+    they all start together."""
+    changes = [f"{how} {file}" for how in [*DAMAGE, "later"] for file in FILES]
+    with Stack(tmp_path_factory.mktemp("sites")) as stack:
+        sites = {}
+        for name in [*changes, "restarted", "killed", "watching", "first", "moved"]:
+            data_dir = shutil.copytree(saved.data_dir, stack.dir / name)
+            if name in changes:
+                how, file = name.split()
+                change_file(data_dir / file, how)
+            sites[name] = Site(stack, other_lab if name == "moved" else lab, data_dir=data_dir)
+        held = f":{sites['first'].worker.data_dir.stat().st_ino} "
+        wait_for("the first worker's lock", lambda: held in Path("/proc/locks").read_text())
+        sites["second"] = Site(stack, lab, data_dir=sites["first"].worker.data_dir)
+        yield sites
+
+
+@pytest.fixture
+def take_site(sites):
+    """Gives one of `sites`, and stops its worker after the test."""
+    with contextlib.ExitStack() as exits:
+
+        def take(name):
+            worker = sites[name].worker
+            exits.callback(lambda: print(worker.log()))
+            exits.callback(worker.stop)
+            return sites[name].ready()
+
+        yield take
+
+
+@pytest.mark.parametrize("how", DAMAGE)
+def test_damaged_inventory_is_read_from_burp_again(take_site, lab, saved, how):
+    site = take_site(f"{how} inventory.db")
+    site.check_sizes({**lab.sizes, "altered": [222]})
+    assert "inventory.db is damaged" in site.worker.log()
+    assert site.lost(*saved.failed) == {}
     site.wait_until_saved()
 
 
-@pytest.mark.parametrize("damage", DAMAGE)
-def test_damaged_journal_is_set_aside(stack, lab, saved, data_dir, damage):
-    path = data_dir / "journal.db"
-    damaged = DAMAGE[damage](path.read_bytes(), b"quota")
-    path.write_bytes(damaged)
-    site = Site(stack, lab, data_dir=data_dir).ready()
-    site.check_sizes(lab.sizes)
-    assert site.health()[saved[1]]["state"] == "never"
-    assert site.client.call("failure", saved[1]).status == "not_found"
-    assert "journal.db" in site.worker.wait_for_log("damaged")
-    assert damaged in [file.read_bytes() for file in data_dir.glob("journal.db.damaged*")]
+@pytest.mark.parametrize("how", DAMAGE)
+def test_damaged_journal_is_set_aside(take_site, lab, saved, how):
+    site = take_site(f"{how} journal.db")
+    site.check_sizes({**lab.sizes, "altered": [111]})
+    assert site.health()[saved.never_good]["state"] == "never"
+    assert site.client.call("failure", saved.never_good).status == "not_found"
+    [aside] = site.worker.data_dir.glob("journal.db.damaged*")
+    assert f"set aside as {aside}" in site.worker.log()
+    assert aside.stat().st_size == len(site.file_at_start("journal.db"))
     site.wait_until_saved()
 
 
 @pytest.mark.parametrize("file", FILES)
-def test_file_of_a_later_release_is_left_alone(stack, lab, data_dir, file):
-    with contextlib.closing(sqlite3.connect(data_dir / file)) as database:
-        database.execute("PRAGMA user_version = 1000")
-    before = (data_dir / file).read_bytes()
-    site = Site(stack, lab, data_dir=data_dir).ready()
+def test_file_of_a_later_release_is_left_alone(take_site, lab, file):
+    site = take_site(f"later {file}")
     site.check_sizes(lab.sizes)
-    site.check_reported(file)
+    site.check_reported(f"{file} has format 1000")
     site.worker.stop()
-    assert (data_dir / file).read_bytes() == before
+    assert (site.worker.data_dir / file).read_bytes() == site.file_at_start(file)
 
 
-def test_second_worker_on_a_data_dir_works_from_memory_and_then_takes_over(
-    stack, lab, saved, data_dir
-):
-    first = Site(stack, lab, data_dir=data_dir).ready()
-    first.wait_until_saved()
-    second = Site(stack, lab, data_dir=data_dir).ready()
+def test_data_from_another_burp_server_is_not_served(take_site, other_lab, saved):
+    site = take_site("moved")
+    site.check_sizes(other_lab.sizes)
+    rows = site.health()
+    assert set(rows) == {*other_lab.sizes, *saved.failed, "seed"}
+    for name in saved.failed:
+        assert rows[name]["state"] == "good"
+        assert site.client.call("failure", name).status == "not_found"
+    assert site.client.call("backups", "client0009").status == "not_found"
+
+
+def test_second_worker_on_a_data_dir_works_from_memory_and_then_takes_over(take_site, lab, saved):
+    first, second = take_site("first"), take_site("second")
     second.check_reported("another worker")
     second.check_sizes(lab.sizes)
     first.worker.freeze()
-    only_second_saw = second.see_failure()
-
+    only_second_saw = fail_before(second)
     first.kill()
     second.wait_until_saved()
-    assert second.lost(saved[1], only_second_saw) == {}
-    second.crash()
-    assert second.lost(saved[1], only_second_saw) == {}
+    assert second.lost(*saved.failed, only_second_saw) == {}
 
 
-def test_data_from_another_burp_server_is_not_served(stack, saved, data_dir):
-    """The clones have the same names and numbers there, and other timestamps."""
-    with Lab() as other:
-        names = other.fleet(3, 8)
-        other.clone("seed", saved[1], 2)
-        for name in [*names, saved[1]]:
-            redate(other, name, DAY)
-        sizes = give_sizes(other, names, BASE_SIZE + 5000)
-        site = Site(stack, other, data_dir=data_dir).ready()
-        site.check_sizes(sizes)
-        rows = site.health()
-        assert sorted(rows) == [*names, saved[1], "seed"]
-        assert rows[saved[1]]["state"] == "good"
-        assert site.client.call("backups", "client0009").status == "not_found"
-        site.worker.stop()
+def test_failure_outlasts_its_deletion_and_a_kill_until_a_backup_succeeds(take_site, lab):
+    site = take_site("restarted")
+    site.check_sizes({"altered": [111]})
+    name = fail_before(site)
+    failure = site.client.call("failure", name).json()
+    site.restart()
+    assert site.ready().lost(name) == {}
+    assert site.client.call("failure", name).json() == failure
+
+    (lab.dir / "clients" / name).write_text("password = lab\n")
+    lab.backup(name)
+    site.wait_for_state(name, "good")
+    assert site.client.call("failure", name).json() == failure
+
+
+def test_kills_at_random_moments_lose_and_damage_nothing(take_site, lab, saved):
+    site = take_site("killed")
+    name = fail_before(site)
+    for _ in range(20):
+        site.worker.kill()
+        if random.random() < 0.5:  # so that the next worker has it to make
+            for path in site.worker.data_dir.glob("inventory.db*"):
+                path.unlink()
+        site.worker.start()
+        time.sleep(random.uniform(0, 0.1))
+    site.restart()
+    site.ready()
+    time.sleep(random.uniform(0, 1.2))  # it is now reading figures, and writes them each second
+    site.restart()
+    site.ready().check_sizes(lab.sizes)
+    assert site.lost(*saved.failed, name) == {}
+    assert "damaged" not in site.worker.log()
+
+
+def test_no_failure_is_lost_though_nobody_asks_before_burp_deletes_it(take_site, lab):
+    site, names = take_site("watching"), [f"brief{number}" for number in range(12)]
+    for name in names:
+        lab.add_client(name)
+    site.wait_for_state(names[-1], "never")
+    assert lost_failures(site.client, fail_briefly(lab, names)) == {}
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can mount a file system")
+def test_full_or_read_only_disk_is_reported_and_gets_what_it_missed_later(stack, lab, tmp_path):
+    with SmallDisk(tmp_path / "a") as full, SmallDisk(tmp_path / "b") as read_only:
+        read_only.make_read_only()
+        sites = {
+            cause: Site(stack, lab, prefix=disk.prefix, data_dir=disk.path / "data")
+            for cause, disk in (("disk is full", full), ("Read-only", read_only))
+        }
+        sites["disk is full"].wait_until_saved()
+        full.fill()
+        name = fail_before(*(site.ready() for site in sites.values()))
+        for cause, site in sites.items():
+            site.check_reported(cause)
+            site.check_sizes(lab.sizes)
+            assert site.lost(name) == {}, cause
+
+        full.mend()
+        read_only.mend()
+        for site in sites.values():
+            site.wait_until_saved()
+        for site in sites.values():
+            site.restart()
+        for cause, site in sites.items():
+            assert site.ready().lost(name) == {}, cause
+            assert "damaged" not in site.worker.log()
