@@ -136,9 +136,8 @@ static void sample_choice(family_t family, const char *server, const verdict_t *
       "Number of the last finished backup")                                           \
     X(burp_client_backup_timestamp, client->number ? client->timestamp : -1,          \
       "When the last finished backup began, in Unix time")                            \
-    X(burp_client_backup_has_in_progress,                                             \
-      client->state == VERDICT_RUNNING || client->state == VERDICT_FAILED,            \
-      "Whether the last attempt is unfinished: running or failed")                    \
+    X(burp_client_backup_has_in_progress, client->unfinished,                         \
+      "Whether there is an unfinished backup, running or abandoned")                  \
     X(burpmq_client_backup_files, client->files, "Files in the last finished backup") \
     X(burpmq_client_backup_bytes, client->bytes, "Size of the last finished backup")  \
     X(burpmq_client_severity, severity_code(client->severity),                        \

@@ -182,6 +182,7 @@ def test_the_new_states_have_series_and_a_severity_that_alerts(stack):
     broker = stack.broker(pool=0)
     rows = [verdict("a", "shrunk", "warning"), verdict("b", "unknown", "unknown"), verdict("c")]
     rows[1]["last_backup"]["bytes"] = None
+    rows[0]["unfinished"] = True
     with (
         ScriptedWorker(broker, "paris", *rows) as worker,
         Exporter(broker, stack.dir, "--only=[ab]", "--warn=7d") as exporter,
@@ -191,6 +192,7 @@ def test_the_new_states_have_series_and_a_severity_that_alerts(stack):
         assert samples["burpmq_client_state", "paris", "a", "shrunk"] == 1
         assert samples["burpmq_client_state", "paris", "b", "unknown"] == 1
         assert [samples["burpmq_client_severity", "paris", name] for name in "ab"] == [1, 3]
+        assert [samples["burp_client_backup_has_in_progress", "paris", n] for n in "ab"] == [1, 0]
         assert ("burpmq_client_backup_bytes", "paris", "b") not in samples
         worker.end = "unavailable"
         assert not clients_in(exporter.once("burp_up", "paris", value=0), "paris")

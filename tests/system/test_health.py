@@ -11,6 +11,7 @@ import pytest
 from lab.burp import BURP, Lab
 from lab.failures import DAY, HOUR, doomed_backup, exceed_quota, fail, fail_pre_script, redate
 from lab.host import wait_for
+from lab.library import Client
 from lab.plugin import CRITICAL, OK, UNKNOWN, WARNING, WORDS, check, clients
 from lab.stack import Stack
 
@@ -124,11 +125,17 @@ def outlives_its_log(lab, site, name, note, line):
     assert becomes(site, name, "failed", note)["severity"] == "warning"
     log = (lab.spool / name / "working/log").read_text()
 
+    def is_unfinished():
+        with Client(site.admin) as client:
+            return client.drain(client.submit_stream("health", name)).rows()[0]["unfinished"]
+
     def is_deleted():
         subprocess.run(lab.client_command(name, "-a", "t"), capture_output=True, check=False)
         return not (lab.spool / name / "working").is_symlink()
 
+    assert is_unfinished()
     wait_for("burp to delete the attempt", is_deleted)
+    wait_for("the worker to see that", lambda: not is_unfinished())
     assert "working" not in site.cli("backups", name, "--max-age=0").stdout
     code, text, *_ = check(site, name, "--max-age=0")
     assert (code, note in text) == (WARNING, True)

@@ -57,7 +57,7 @@ static void print_row(FILE *out, const judge_t *judge, const client_record_t *re
         print_backup(out, &evidence);
     else
         fputs("null", out);
-    fputs("}\n", out);
+    fprintf(out, ",\"unfinished\":%s}\n", evidence.running ? "true" : "false");
 }
 
 /* A host that burpmq runs on may well be backed up under the same name, and then it counts. */

@@ -45,7 +45,7 @@ static char *copy_text(const json_t *row, const char *key)
 verdict_t verdict_read(const json_t *row)
 {
     const json_t *labels = json_get(row, "labels"), *age = json_get(row, "verdict_age");
-    const json_t *backup = json_get(row, "last_backup");
+    const json_t *backup = json_get(row, "last_backup"), *unfinished = json_get(row, "unfinished");
     return (verdict_t){
         .name = copy_text(row, "name"),
         .note = copy_text(row, "note"),
@@ -57,6 +57,7 @@ verdict_t verdict_read(const json_t *row)
         .warn = answer_figure(row, "warn"),
         .crit = answer_figure(row, "crit"),
         .verdict_age = age && age->type == JSON_NUMBER ? strtod(age->value.data, NULL) : -1,
+        .unfinished = unfinished && bytes_are(unfinished->value, "true"),
         .number = json_integer(backup, "number"),
         .timestamp = json_integer(backup, "timestamp"),
         .ended = json_integer(backup, "ended"),

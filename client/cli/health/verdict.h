@@ -28,6 +28,7 @@ typedef struct {
     severity_t severity;
     int64_t warn, crit;
     double verdict_age;
+    bool unfinished; /* burp lists a backup that is running, or was abandoned */
 
     int64_t number; /* of the last good backup, which the rest describe; 0 if there is none */
     int64_t timestamp, ended, files, bytes, warnings;

@@ -8,13 +8,13 @@
 
 #define COUNT_MAX ((int64_t)1 << 52) /* over a petabyte, and safe to multiply by 100 */
 
-/* -1 if burp doesn't give it. burp 2.x with protocol 2 never gives `bytes`. */
+/* burp leaves out a counter that is 0. */
 static int64_t count_of(const json_t *child, const char *name)
 {
     JSON_FOREACH(counter, json_get(child, "counters"))
         if (strcmp(json_text(counter, "name"), name) == 0)
             return MIN(answer_figure(counter, "count"), COUNT_MAX);
-    return -1;
+    return 0;
 }
 
 /* The sum of every counter but the clock's. It may wrap, since it is only compared. */
@@ -29,10 +29,12 @@ static uint64_t work_of(const json_t *child)
     return work;
 }
 
-static void read_counters(top_action_t *action, const json_t *child)
+static void read_counters(top_action_t *action, const json_t *client, const json_t *child)
 {
     int64_t start = count_of(child, "time_start"), end = count_of(child, "time_end");
     action->bytes = count_of(child, "bytes");
+    if (!action->bytes && (json_integer(client, "protocol") == 2 || count_of(child, "blocks")))
+        action->bytes = -1; /* protocol 2 of burp 2.x counts blocks instead */
     action->bytes_estimated = count_of(child, "bytes_estimated");
     action->elapsed_seconds = start > 0 && end >= start ? end - start : -1;
     action->work = work_of(child);
@@ -85,7 +87,7 @@ static top_action_t read_action(const json_t *client, const json_t *child, nanos
         .moved_at = now,
         .sample_count = 1,
     };
-    read_counters(&action, child);
+    read_counters(&action, client, child);
     action.samples[0].at = now;
     action.samples[0].bytes = action.bytes;
     return action;
