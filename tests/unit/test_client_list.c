@@ -224,6 +224,30 @@ static void test_primary_keeps_its_place_for_a_slow_list_but_not_an_overdue_one(
     assert_ptr_equal(client_list_primary(list), second);
 }
 
+static void test_endless_sweep_leaves_turns_for_others(void **state)
+{
+    static const fetch_handlers_t unheard = {0};
+    start_children(2);
+    assert_upkeep(1, "c: ");
+    assert_true(offer(first, LIST(ROW("a", "running", 1) "," ROW("b", "idle", 1))));
+    flow_t flow = {0};
+    waiter_t *waiter;
+    client_list_update(list, now);
+    fetch(fetcher,
+          &(fetch_spec_t){{QUERY_CLIENT, bytes_of("x")},
+                          now,
+                          &flow,
+                          PRIORITY_INTERACTIVE,
+                          LANE_UPKEEP,
+                          FOR_UPKEEP,
+                          .handlers = &unheard},
+          &waiter, now);
+    assert_upkeep(1, "c:a ");
+    client_list_update(list, now);
+    assert_ptr_equal(queue_peek(fetcher_queue(fetcher), LANE(UPKEEP))->flow, &flow);
+    fetch_cancel(&waiter);
+}
+
 static void offer_fleet(size_t clients)
 {
     blob_t *text = blob_of(bytes_of("{\"clients\":["));
@@ -291,6 +315,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(test_large_fleet_is_rescanned_by_one_child_at_a_time_until_it_is_small),
+        TEST(test_endless_sweep_leaves_turns_for_others),
         TEST(test_costly_children_start_one_at_a_time),
         TEST(test_list_stays_available_and_current_under_load),
         TEST(test_only_child_rests_once_the_list_is_wanted),

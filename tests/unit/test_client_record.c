@@ -22,6 +22,8 @@ static struct {
     const char *log;
     const char *activity;
     bool fails;
+    int unreadable; /* a backup whose stats can't be had */
+    bool unlinked;  /* the unfinished backup has lost its flag */
 } burp;
 
 static client_record_t *record;
@@ -44,7 +46,8 @@ static void print_backup(FILE *out, int number, const char *separator)
             "{\\\"name\\\":\\\"files\\\",\\\"same\\\":%" PRId64 "},"
             "{\\\"name\\\":\\\"time_start\\\",\\\"count\\\":%" PRId64 "},"
             "{\\\"name\\\":\\\"time_end\\\",\\\"count\\\":%" PRId64 "}]}\"]}}",
-            separator, number, start, number == burp.unfinished ? "working" : "manifest",
+            separator, number, start,
+            number == burp.unfinished && !burp.unlinked ? "working" : "manifest",
             number == burp.unfinished ? "backup" : "backup_stats", burp.log, burp.files[number],
             (start + burp.start), (start + burp.end));
 }
@@ -82,7 +85,7 @@ static void poll_burp(void)
         assert_true(questions < 20);
         int number = (int)query.backup;
         fetch_result_t result = {STATUS_OK, ""};
-        if (burp.fails)
+        if (burp.fails || (number && number == burp.unreadable))
             result = (fetch_result_t){STATUS_TIMEOUT, "too slow"};
         else if (!number)
             result.reply = reply_with(burp.first, burp.last, burp.unfinished);
@@ -292,6 +295,64 @@ static void test_client_that_cannot_be_asked_about_is_unknown_until_it_can(void 
     assert_verdict("good ok ");
 }
 
+static void test_old_backups_on_remounted_storage_do_not_mend_a_failure(void **state)
+{
+    back_up(88);
+    poll_burp();
+    burp.first = 9;
+    burp.unfinished = 1;
+    burp.log = QUOTA;
+    burp.shift = (int64_t)10 * DAY;
+    assert_verdict("failed critical Hard quota exceeded");
+    burp.first = 1;
+    burp.unfinished = 0;
+    burp.shift = 0;
+    assert_verdict("failed warning Hard quota exceeded");
+}
+
+static void test_failure_outlives_a_deletion_while_the_worker_is_stopped(void **state)
+{
+    back_up(88);
+    fail_attempt(QUOTA);
+    poll_burp();
+    restart();
+    burp.unfinished = 0;
+    burp.last--;
+    assert_verdict("failed warning Hard quota exceeded");
+}
+
+static void test_attempt_that_is_seen_while_it_is_deleted_has_failed(void **state)
+{
+    burp.activity = "\"run_status\":\"running\"";
+    fail_attempt(LINE("Backup started"));
+    assert_verdict("running ok ");
+    burp.activity = "\"run_status\":\"idle\"";
+    burp.unlinked = true;
+    poll_burp();
+    burp.unfinished = 0;
+    assert_verdict("failed warning burp deleted the attempt before its end could be read");
+    back_up(88);
+    assert_verdict("good ok ");
+}
+
+static void test_backup_made_while_the_worker_is_stopped_is_compared_even_with_keep_1(void **state)
+{
+    poll_burp();
+    restart();
+    back_up(1);
+    burp.first = burp.last;
+    assert_verdict("shrunk warning 1 file, usually 88");
+}
+
+static void test_earlier_backup_that_was_unreadable_is_read_again(void **state)
+{
+    back_up(1);
+    burp.unreadable = 1;
+    poll_burp();
+    burp.unreadable = 0;
+    assert_verdict("shrunk warning 1 file, usually 88");
+}
+
 static void test_long_log_keeps_its_start_and_its_end(void **state)
 {
     blob_t *log = blob_of(bytes_of("first\n"));
@@ -321,6 +382,11 @@ int main(void)
         TEST(test_one_large_backup_and_a_tiny_client_are_no_shrinking),
         TEST(test_age_counts_from_the_end),
         TEST(test_client_that_cannot_be_asked_about_is_unknown_until_it_can),
+        TEST(test_old_backups_on_remounted_storage_do_not_mend_a_failure),
+        TEST(test_failure_outlives_a_deletion_while_the_worker_is_stopped),
+        TEST(test_attempt_that_is_seen_while_it_is_deleted_has_failed),
+        TEST(test_backup_made_while_the_worker_is_stopped_is_compared_even_with_keep_1),
+        TEST(test_earlier_backup_that_was_unreadable_is_read_again),
         TEST(test_long_log_keeps_its_start_and_its_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -241,7 +241,8 @@ static void start_upkeep(client_list_t *list, nanos_t now)
         .query = {name ? QUERY_CLIENT : QUERY_CLIENTS, bytes_of(name)},
         .not_before = now,
         .flow = &list->flow,
-        .priority = PRIORITY_WORKER,
+        /* A sweep may never pause, so it takes turns with the inventory. */
+        .priority = list->upkeep == UPKEEP_SWEEP ? PRIORITY_INTERACTIVE : PRIORITY_WORKER,
         .lane = LANE_UPKEEP,
         .purpose = FOR_UPKEEP,
         .handlers = &handlers,

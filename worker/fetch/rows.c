@@ -1,6 +1,7 @@
 #include "worker/fetch/rows.h"
 
 #include "base/runtime/alloc.h"
+#include "base/runtime/table.h"
 #include "proto/query.h"
 
 bytes_t row_name(const json_t *row)
@@ -41,13 +42,15 @@ static bytes_t backups_of(const json_t *row)
 
 void rows_add_changed(zlistx_t *names, const json_t *former, const json_t *json)
 {
-    const json_t *next = json_first(json_get(former, "clients"));
+    zhashx_t *by_name = table_by_bytes();
+    JSON_FOREACH(row, json_get(former, "clients"))
+        if (json_get(row, "name"))
+            zhashx_insert(by_name, &json_get(row, "name")->value, (void *)row);
     JSON_FOREACH(row, json_get(json, "clients")) {
-        const json_t *old = next && bytes_equal(row_name(next), row_name(row))
-                                ? next
-                                : rows_find(former, row_name(row));
+        bytes_t name = row_name(row);
+        const json_t *old = zhashx_lookup(by_name, &name);
         if (old && !bytes_equal(backups_of(old), backups_of(row)))
             rows_add_name(names, row);
-        next = old ? old->next : next;
     }
+    zhashx_destroy(&by_name);
 }

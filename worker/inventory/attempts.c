@@ -72,7 +72,9 @@ static bool has_succeeded(const json_t *row, backup_key_t attempt, backup_key_t 
         backup_key_t key = reply_key(backup);
         bool is_later = key.number >= attempt.number ||
                         (attempt.timestamp && key.timestamp > attempt.timestamp);
-        bool is_new = key.number > anchor.number || key.timestamp > anchor.timestamp;
+        /* Without an anchor, it may be an old backup on storage that has been mounted again. */
+        bool is_new = anchor.number ? key.number > anchor.number || key.timestamp > anchor.timestamp
+                                    : key.timestamp >= attempt.timestamp;
         if (is_success(backup) && is_later && is_new)
             return true;
     }
@@ -99,12 +101,17 @@ static void review_failure(attempts_t *attempts, const json_t *row, const histor
     }
 }
 
+/* While it is being deleted, the attempt itself can be the history's latest. */
 static void note_deletion(attempts_t *attempts, backup_key_t key, const json_t *row,
                           const history_t *history)
 {
-    if (!history_find(history, key) && !has_succeeded(row, key, (backup_key_t){0}))
-        fail(attempts, key, must_format("burp deleted the attempt before its end could be read"),
-             history->latest);
+    if (has_succeeded(row, key, (backup_key_t){0}))
+        return;
+    backup_key_t anchor = history->latest;
+    if (backup_key_equal(anchor, key))
+        anchor = history->count > 1 ? history->backups[history->count - 2].key : (backup_key_t){0};
+    fail(attempts, key, must_format("burp deleted the attempt before its end could be read"),
+         anchor);
 }
 
 void attempts_update(attempts_t *attempts, const json_t *row, const history_t *history,

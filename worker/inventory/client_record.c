@@ -71,8 +71,13 @@ static void note_activity(client_record_t *record, const json_t *row)
 static void note_backups(client_record_t *record, const json_t *row, changes_t *changes,
                          nanos_t now)
 {
+    last_failure_t *failure = &record->attempts.failure;
+    bool had_anchor = failure->cause && history_find(&record->history, failure->anchor);
     if (!history_update(&record->history, row, changes))
         attempts_forget_failure(&record->attempts);
+    else if (had_anchor &&
+             record->history.latest.number) /* though it may have been deleted since */
+        failure->confirmed = true;
     attempts_update(&record->attempts, row, &record->history,
                     record->has_evidence ? now : LONG_AGO);
     record->owes_listing = false;
@@ -173,8 +178,6 @@ void client_record_set_figures(client_record_t *record, backup_key_t key, figure
     }
     backup->figures = figures;
     backup->state = FIGURES_STORED;
-    if (backup == history_latest(&record->history))
-        record->figures_retry = (backoff_t){0};
     changes_add(changes, record->name, backup_change(backup, counters));
 }
 
@@ -195,11 +198,12 @@ static void learn_figures(client_record_t *record, past_backup_t *backup,
         backup->state = FIGURES_STORED;
         return;
     }
+    if (backup->state == FIGURES_UNREAD)
+        record->figures_retry = (backoff_t){0};
     backup->state = FIGURES_UNREADABLE;
-    if (backup != history_latest(&record->history))
-        return;
     bool is_harmless = result->status == STATUS_OK;
-    replace(&record->figures_error, is_harmless ? "it is empty or cut short" : result->text);
+    if (backup == history_latest(&record->history))
+        replace(&record->figures_error, is_harmless ? "it is empty or cut short" : result->text);
     back_off(&record->figures_retry, is_harmless ? RETRY_MOST : RETRY_MOST_AFTER_ERROR, now);
 }
 
@@ -236,7 +240,6 @@ void client_record_learn(client_record_t *record, const query_t *query,
 {
     past_backup_t *backup = history_find_number(&record->history, query->backup);
     if (bytes_are(query->log, "backup_stats")) {
-        record->figures_are_due = false;
         if (backup)
             learn_figures(record, backup, result, changes, now);
         return;

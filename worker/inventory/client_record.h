@@ -45,7 +45,7 @@ struct client_record {
     bool can_be_asked; /* false if the name has a colon */
     bool was_listed;   /* by a c:X */
     bool owes_listing;
-    bool look_is_due, figures_are_due; /* a verdict doesn't wait for these */
+    bool look_is_due; /* a verdict doesn't wait for that */
     bool has_evidence;
 
     /* The refresher's. */

@@ -6,6 +6,7 @@
 
 #define WRITE_PERIOD SECONDS(1)
 #define OPEN_PERIOD SECONDS(5)
+#define TRIAL SECONDS(2) /* a nearly full disk lets the store open, and fails the next write */
 
 struct disk {
     context_t *context;
@@ -16,7 +17,7 @@ struct disk {
 
     enum { DISK_CLOSED, DISK_OPENING, DISK_WRITABLE } state;
     bool was_opened;
-    nanos_t opens_at, writes_at;
+    nanos_t opens_at, writes_at, trusted_at;
     char *problem;
 };
 
@@ -67,13 +68,9 @@ static void finish_open(task_t *task, nanos_t now)
     disk_t *disk = open->base.disk;
     disk->state = open->base.ok ? DISK_WRITABLE : DISK_CLOSED;
     disk->opens_at = now + OPEN_PERIOD;
-    if (open->base.ok && disk->problem) {
-        log_info("data_dir can be written again");
-        free(disk->problem);
-        disk->problem = NULL;
-    } else if (!open->base.ok && !task->cancelled) {
+    disk->trusted_at = now + TRIAL;
+    if (!open->base.ok && !task->cancelled)
         set_problem(disk, &open->base.problem);
-    }
     if (!task->cancelled && (open->base.ok || open->records.count || !disk->was_opened))
         disk->handlers.opened(disk->handlers.arg, &open->records, now);
     disk->was_opened = true;
@@ -139,6 +136,11 @@ void disk_dispatch(disk_t *disk, nanos_t now)
     if (disk->state != DISK_WRITABLE) {
         report(disk, take_changes(disk), false, now);
         return;
+    }
+    if (disk->problem && now >= disk->trusted_at) {
+        log_info("data_dir can be written again");
+        free(disk->problem);
+        disk->problem = NULL;
     }
     while (disk->changes_seen < disk->changes.count &&
            !change_is_for_journal(&disk->changes.items[disk->changes_seen]))

@@ -91,8 +91,10 @@ bool history_update(history_t *history, const json_t *row, changes_t *changes)
         return true;
     }
     /* With keep = 1, each backup takes the place of the one before. */
-    bool follows = history->latest.number && fresh.latest.number > history->latest.number &&
-                   fresh.latest.timestamp >= history->latest.timestamp;
+    backup_key_t last = history->count ? history->backups[history->count - 1].key : fresh.latest;
+    bool follows = fresh.latest.number > last.number &&
+                   fresh.latest.number - last.number <= HISTORY_COMPARED &&
+                   fresh.latest.timestamp >= last.timestamp;
     bool is_same_client = overlaps || follows || !history->count;
 
     history_t kept = {0};

@@ -13,6 +13,7 @@ typedef enum {
     FIGURES_ABSENT, /* burp lists no backup_stats */
     FIGURES_UNREAD,
     FIGURES_UNREADABLE,
+    FIGURES_DUE, /* they were unreadable, and it is time to try again */
     FIGURES_READ,
     FIGURES_STORED, /* they have been read, and the store has them with their counters */
 } figures_state_t;

@@ -10,7 +10,6 @@ bool plan_check_due(client_record_t *record, const pace_t *pace, nanos_t now)
     const attempts_t *attempts = &record->attempts;
     bool is_under_way = attempts->backing_up || attempts_are_open(attempts);
     bool may_change = attempts->unfinished.number || has_lost_backups(record);
-    const past_backup_t *latest = history_latest(&record->history);
     if (!record->can_be_asked) {
         if (attempts_are_open(attempts))
             attempts_note_no_log(&record->attempts, UNASKABLE, record->history.latest, now);
@@ -19,9 +18,14 @@ bool plan_check_due(client_record_t *record, const pace_t *pace, nanos_t now)
     record->look_is_due = now >= record->look_retry.until &&
                           (is_under_way || record->listing_error ||
                            (may_change && now >= record->looked_at + pace->recheck));
-    record->figures_are_due =
-        now >= record->figures_retry.until && latest && latest->state == FIGURES_UNREADABLE;
-    return record->look_is_due || record->figures_are_due;
+    bool retries = false;
+    for (past_backup_t *backup;
+         now >= record->figures_retry.until &&
+         (backup = history_find_recent(&record->history, FIGURES_UNREADABLE));) {
+        backup->state = FIGURES_DUE;
+        retries = true;
+    }
+    return record->look_is_due || retries;
 }
 
 static bool ask(const client_record_t *record, query_t *query, uint32_t number, const char *log)
@@ -62,8 +66,7 @@ bool plan_watches_log(const client_record_t *record)
 static bool plan_routine(const client_record_t *record, query_t *query)
 {
     if (!record->look_is_due)
-        return record->figures_are_due &&
-               ask_figures(record, query, history_latest(&record->history));
+        return ask_figures(record, query, history_find_recent(&record->history, FIGURES_DUE));
     if (plan_watches_log(record))
         return ask(record, query, record->attempts.unfinished.number, "backup");
     return ask(record, query, 0, NULL);

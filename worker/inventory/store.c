@@ -211,6 +211,9 @@ static bool open_one(store_t *store, database_t *database, const contents_t *con
     if (writable || (readable && !store->was_read))
         readable =
             database_select(database, contents->select, NO_CELLS, contents->take, records, problem);
+    else if (database->is_damaged && database->handle && contents->format->is_durable)
+        (void)!database_select(database, contents->select, NO_CELLS, contents->take, records,
+                               &(problem_t){0});
     if (!readable && !database->is_damaged)
         database_close(database);
     return readable && writable;
@@ -271,11 +274,7 @@ static bool apply(database_t *database, const change_t *change, problem_t *probl
                             CELLS(client, number, timestamp, {.bytes = bytes_of(change->cause)},
                                   {change->mended}, {change->anchor.number},
                                   {change->anchor.timestamp}),
-                            problem) &&
-               (!change->log || !change->log->size ||
-                database_run(database, "REPLACE INTO logs VALUES (?, ?, ?, ?, ?)",
-                             CELLS(client, number, timestamp, {.bytes = blob_bytes(change->log)}),
-                             problem));
+                            problem);
     case DROP_FAILURE:
         break;
     }
@@ -284,21 +283,36 @@ static bool apply(database_t *database, const change_t *change, problem_t *probl
            database_run(database, "DELETE FROM logs WHERE client = ?", CELLS(client), problem);
 }
 
-static bool write_to(database_t *database, const changes_t *changes, problem_t *problem)
+static bool put_log(database_t *database, const change_t *change, problem_t *problem)
+{
+    return !change->log || !change->log->size ||
+           database_run(database, "REPLACE INTO logs VALUES (?, ?, ?, ?, ?)",
+                        CELLS({.bytes = bytes_of(change->burp_client)}, {change->key.number},
+                              {change->key.timestamp}, {.bytes = blob_bytes(change->log)}),
+                        problem);
+}
+
+typedef bool write_fn(database_t *database, const change_t *change, problem_t *problem);
+
+/* Writes the file's own changes, in one transaction. */
+static bool write_to(database_t *database, write_fn *write_one, const changes_t *changes,
+                     problem_t *problem)
 {
     if (!database->handle)
         return FAIL(problem, "its files are not open");
     bool ok = database_run(database, "BEGIN", NO_CELLS, problem);
     for (size_t i = 0; ok && i < changes->count; i++)
         if (change_is_for_journal(&changes->items[i]) == database->format->is_durable)
-            ok = apply(database, &changes->items[i], problem);
+            ok = write_one(database, &changes->items[i], problem);
     return database_end(database, ok, problem);
 }
 
+/* What matters most goes first, in case the disk has room for only that. */
 bool store_write(store_t *store, const changes_t *changes, problem_t *problem)
 {
-    return write_to(&store->journal, changes, problem) &&
-           write_to(&store->inventory, changes, problem);
+    return write_to(&store->journal, apply, changes, problem) &&
+           write_to(&store->journal, put_log, changes, problem) &&
+           write_to(&store->inventory, apply, changes, problem);
 }
 
 bool store_read(store_t *store, stored_t what, bytes_t burp_client, backup_key_t key, char **text,
