@@ -149,7 +149,7 @@ def test_large_reply_starts_again_and_is_exact_when_its_carrier_is_killed(
     sent_before, received_before = byte_counts(broker, "bytes_sent"), received()
     # The library gives credit only within a call, so the reply stalls after its first chunks.
     client.submit(LARGE)
-    wait_for("the first chunk", lambda: received() - received_before > CHUNK)
+    wait_for("the first chunks", lambda: received() - received_before > CHUNK / 2)
     [(pid, _)] = (byte_counts(broker, "bytes_sent") - sent_before).most_common(1)
     [worker] = (worker for worker in cluster.workers if worker.pid == pid)
     assert received() - received_before < len(expected)

@@ -162,6 +162,13 @@ def change_file(path, how):
     if how == "later":
         with contextlib.closing(sqlite3.connect(path)) as database:
             database.execute("PRAGMA user_version = 1000")
+    elif how == "logless":
+        with contextlib.closing(sqlite3.connect(path)) as database:
+            query = "SELECT (rootpage - 1) * page_size FROM sqlite_master, pragma_page_size"
+            [start] = database.execute(f"{query} WHERE name = 'logs'").fetchone()
+        with path.open("r+b") as file:
+            file.seek(start)
+            file.write(bytes(512))
     else:
         path.write_bytes(damaged(path.read_bytes(), how))
     shutil.copy(path, f"{path.parent}.{path.name}")
@@ -185,6 +192,7 @@ def sites(lab, other_lab, saved, tmp_path_factory):
     """A site for each test, on a copy of `saved`. burp takes up to 5 s to answer a new child, so
     they all start together."""
     changes = [f"{how} {file}" for how in [*DAMAGE, "later"] for file in FILES]
+    changes.append("logless journal.db")
     with Stack(tmp_path_factory.mktemp("sites")) as stack:
         sites = {}
         for name in [*changes, "restarted", "killed", "watching", "first", "moved"]:
@@ -231,6 +239,14 @@ def test_damaged_journal_is_set_aside(take_site, lab, saved, how):
     [aside] = site.worker.data_dir.glob("journal.db.damaged*")
     assert f"set aside as {aside}" in site.worker.log()
     assert aside.stat().st_size == len(site.file_at_start("journal.db"))
+    site.wait_until_saved()
+
+
+def test_damage_to_the_logs_loses_no_failure(take_site, saved):
+    site = take_site("logless journal.db")
+    rows = site.health()
+    assert {rows[name]["state"] for name in saved.failed} == {"failed"}
+    assert list(site.worker.data_dir.glob("journal.db.damaged*"))
     site.wait_until_saved()
 
 
