@@ -2,7 +2,7 @@
 
 static const method_t methods[] = {
 #define X(name, permission, routing, flags, seconds) \
-    {METHOD_##name, #name, permission, routing, flags, SECONDS(seconds)},
+    {#name, METHOD_##name, permission, routing, flags, SECONDS(seconds)},
     METHODS(X)
 #undef X
 };

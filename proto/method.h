@@ -35,8 +35,8 @@ typedef enum {
 } method_id_t;
 
 typedef struct {
-    method_id_t id;
     const char *name;
+    method_id_t id;
     permission_t permission;
     routing_t routing;
     unsigned flags;
