@@ -248,7 +248,7 @@ static void test_endless_sweep_leaves_turns_for_others(void **state)
     fetch_cancel(&waiter);
 }
 
-static void offer_fleet(size_t clients)
+static bool offer_fleet(size_t clients)
 {
     blob_t *text = blob_of(bytes_of("{\"clients\":["));
     for (size_t i = 0; i < clients; i++) {
@@ -257,8 +257,9 @@ static void offer_fleet(size_t clients)
         blob_add(text, bytes_of(row));
     }
     blob_add(text, bytes_of("]}"));
-    assert_true(client_list_accept(list, client_list_primary(list), text, now));
+    bool accepted = client_list_accept(list, client_list_primary(list), text, ++now);
     blob_release(&text);
+    return accepted;
 }
 
 /* Runs the scheduler with nobody asking, and counts the times that burp would begin to rescan. */
@@ -284,13 +285,35 @@ static int count_rescans(nanos_t duration)
 static void test_large_fleet_is_rescanned_by_one_child_at_a_time_until_it_is_small(void **state)
 {
     start_children(5);
-    offer_fleet(10000);
+    assert_true(offer_fleet(10000));
     assert_in_range(count_rescans(SECONDS(120)), 9, 10);
-    load_for(SECONDS(3));
-    offer_fleet(1000);
+    assert_true(offer_fleet(10000));
+    assert_true(offer_fleet(1000));
     count_rescans(SECONDS(2));
     CHILDREN_FOREACH(child, pool)
         assert_true(child == client_list_primary(list) || now - child_since(child) >= SECONDS(1));
+}
+
+static void await_successor(void)
+{
+    for (const child_t *primary = client_list_primary(list); client_list_primary(list) == primary;)
+        load_for(MILLISECONDS(100));
+}
+
+static void test_rest_in_a_large_fleet_is_no_proof_that_a_client_has_gone(void **state)
+{
+    start_children(2);
+    assert_true(offer_fleet(3000));
+    await_successor();
+    assert_true(offer_fleet(3001));
+    await_successor();
+    assert_false(offer_fleet(3000));
+    load_for(MILLISECONDS(100));
+    assert_true(client_list_primary(list) == second && client_list_is_current(list, now));
+    await_successor();
+    assert_true(offer_fleet(3001));
+    await_successor();
+    assert_true(offer_fleet(3000));
 }
 
 static void test_costly_children_start_one_at_a_time(void **state)
@@ -316,6 +339,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(test_large_fleet_is_rescanned_by_one_child_at_a_time_until_it_is_small),
         TEST(test_endless_sweep_leaves_turns_for_others),
+        TEST(test_rest_in_a_large_fleet_is_no_proof_that_a_client_has_gone),
         TEST(test_costly_children_start_one_at_a_time),
         TEST(test_list_stays_available_and_current_under_load),
         TEST(test_only_child_rests_once_the_list_is_wanted),

@@ -30,19 +30,20 @@ struct client_list {
 
     blob_t *text; /* the last list accepted */
     json_t *json;
-    uint64_t source;     /* the child that gave it */
-    nanos_t set_seen_at; /* when its set of clients was first seen */
-    bool is_news;        /* the observer has not seen it */
-    bool running;        /* it shows a backup running */
+    uint64_t source;            /* the child that gave it */
+    nanos_t gained_at, lost_at; /* when a list last gained a client, and lost one */
+    bool is_news;               /* the observer has not seen it */
+    bool running;               /* it shows a backup running */
     nanos_t running_seen_at;
     nanos_t accepted_at;
     nanos_t wanted_at;
     nanos_t beat_at; /* when a poll was last due */
     bool owes_poll;
 
-    uint64_t doubted; /* a child whose set of clients may be older than the list's */
-    uint64_t checked; /* a child that has been told which of its rows to reread */
-    zlistx_t *urgent; /* the names of clients to reread before `c:` may be answered again */
+    uint64_t doubted;      /* a child whose set of clients may be older than the list's */
+    nanos_t doubted_until; /* its view is as recent as this */
+    uint64_t checked;      /* a child that has been told which of its rows to reread */
+    zlistx_t *urgent;      /* the names of clients to reread before `c:` may be answered again */
     sweep_t sweep;
     flow_t flow;
     waiter_t *waiter;
@@ -121,8 +122,7 @@ static nanos_t view_age(const client_list_t *list, const child_t *child, nanos_t
 
 static bool is_behind(const client_list_t *list, const child_t *child)
 {
-    return child_id(child).serial == list->doubted &&
-           VIEW(list, child)->scanned_at < list->set_seen_at;
+    return child_id(child).serial == list->doubted && viewed_at(list, child) < list->doubted_until;
 }
 
 static bool is_tied_up(const child_t *child, nanos_t now)
@@ -274,7 +274,8 @@ void client_list_update(client_list_t *list, nanos_t now)
             continue;
         VIEW(list, child)->resting = false;
         VIEW(list, child)->rested_at = now - REST;
-        if (!list->running && list->running_seen_at < now - REST)
+        /* Polls of a large fleet are too far apart to tell that no backup has spoilt the rest. */
+        if (!list->pace.is_large && !list->running && list->running_seen_at < now - REST)
             VIEW(list, child)->scanned_at = now - REST;
     }
     uint64_t former = list->primary;
@@ -302,15 +303,30 @@ static void catch_up(client_list_t *list, child_t *child, nanos_t now)
         child_expire(child, now);
 }
 
+/* In a large fleet only a new child is sure to settle the doubt, and the old primary goes on. */
+static void doubt(client_list_t *list, child_t *child, nanos_t now)
+{
+    list->doubted = child_id(child).serial;
+    list->doubted_until = list->pace.is_large ? now : MAX(list->gained_at, list->lost_at);
+    catch_up(list, child, now);
+    if (!list->pace.is_large)
+        return;
+    child_expire(child, now);
+    CHILDREN_FOREACH(other, list->pool)
+        if (child_id(other).serial == list->source)
+            VIEW(list, other)->rested_at = now;
+}
+
 /* Whether a new primary's list is at least as recent as the last one. If it may not be, arranges
  * for the child to catch up. */
 static bool check_successor(client_list_t *list, child_t *child, const json_t *json,
-                            bool same_clients, nanos_t now)
+                            turnover_t turnover, nanos_t now)
 {
     uint64_t serial = child_id(child).serial;
-    if (!same_clients && VIEW(list, child)->scanned_at < list->set_seen_at) {
-        list->doubted = serial;
-        catch_up(list, child, now);
+    nanos_t scanned_at = VIEW(list, child)->scanned_at;
+    if ((turnover.lost && scanned_at < list->gained_at) ||
+        (turnover.gained && scanned_at < list->lost_at)) {
+        doubt(list, child, now);
         return false;
     }
     if (list->checked == serial)
@@ -323,15 +339,15 @@ static bool check_successor(client_list_t *list, child_t *child, const json_t *j
 static bool adopt(client_list_t *list, child_t *child, blob_t *reply, nanos_t now)
 {
     json_t *json = json_parse(blob_bytes(reply));
-    bool same_clients = list->json && rows_have_same_clients(json, list->json);
+    turnover_t turnover = rows_compare_clients(list->json, json);
     if (list->json && child_id(child).serial != list->source &&
-        !check_successor(list, child, json, same_clients, now)) {
+        !check_successor(list, child, json, turnover, now)) {
         json_destroy(&json);
         list->owes_poll = true;
         return false;
     }
-    if (!same_clients)
-        list->set_seen_at = now;
+    list->gained_at = turnover.gained ? now : list->gained_at;
+    list->lost_at = turnover.lost ? now : list->lost_at;
     json_destroy(&list->json);
     blob_release(&list->text);
     list->json = json;
@@ -368,6 +384,9 @@ bool client_list_accept(client_list_t *list, child_t *child, blob_t *reply, nano
     if (!unchanged && !adopt(list, child, reply, now))
         return false;
     bool current = !(was_quiet && list->running) || notice_backups(list, now);
+    view_t *view = VIEW(list, child);
+    if (list->pace.is_large) /* it has shown that it knows of those changes */
+        view->scanned_at = MAX(view->scanned_at, MAX(list->gained_at, list->lost_at));
     list->source = list->primary;
     list->checked = 0;
     list->accepted_at = now;
@@ -387,7 +406,7 @@ bool client_list_confirm_absence(client_list_t *list, child_t *child, bytes_t bu
 {
     client_list_want(list, now);
     if (child_id(child).serial == list->source ||
-        VIEW(list, child)->scanned_at >= list->set_seen_at || !rows_find(list->json, burp_client))
+        VIEW(list, child)->scanned_at >= list->gained_at || !rows_find(list->json, burp_client))
         return true;
     catch_up(list, child, now);
     return false;

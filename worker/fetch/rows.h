@@ -7,7 +7,13 @@
 
 bytes_t row_name(const json_t *row);
 const json_t *rows_find(const json_t *json, bytes_t name);
-bool rows_have_same_clients(const json_t *a, const json_t *b);
+
+/* Whether a list has gained or lost any client since a former one. */
+typedef struct {
+    bool gained, lost;
+} turnover_t;
+
+turnover_t rows_compare_clients(const json_t *former, const json_t *json);
 
 /* Adds a copy of the row's name to the list, if burp can be asked about that client. */
 void rows_add_name(zlistx_t *names, const json_t *row);
