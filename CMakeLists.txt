@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(burpmq VERSION 0.1.0 LANGUAGES C ASM)
+project(burpmq VERSION 0.2.0 LANGUAGES C ASM)
 
 option(BURPMQ_WERROR "Treat warnings as errors" OFF)
 option(BURPMQ_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)

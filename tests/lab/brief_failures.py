@@ -64,7 +64,9 @@ def fail_briefly(lab: Lab, names: Sequence[str]) -> dict[str, str]:
 
 def lost_failures(client: Client, causes: dict[str, str]) -> dict[str, str]:
     """The clients whose failure lacks its state, its cause or its log, and what each shows."""
-    rows = {row["name"]: row for row in client.drain(client.submit_stream("health")).rows()}
+    health = client.drain(client.submit_stream("health"))
+    assert health.status == "ok", health.message
+    rows = {row["name"]: row for row in health.rows()}
     lost = {}
     for name, cause in causes.items():
         state, note, failure = rows[name]["state"], rows[name]["note"], client.call("failure", name)

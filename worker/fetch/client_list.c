@@ -120,6 +120,13 @@ static nanos_t view_age(const client_list_t *list, const child_t *child, nanos_t
     return list->running ? 0 : now - MAX(viewed_at(list, child), list->running_seen_at);
 }
 
+/* Where backups are being made, short attempts come and go, and a rescan finds them most cheaply.
+ */
+static nanos_t ageing(const client_list_t *list)
+{
+    return list->pace.is_large && list->sweep.owed ? list->pace.ageing / 2 : list->pace.ageing;
+}
+
 static bool is_behind(const client_list_t *list, const child_t *child)
 {
     return child_id(child).serial == list->doubted && viewed_at(list, child) < list->doubted_until;
@@ -146,7 +153,7 @@ static void choose_primary(client_list_t *list, nanos_t now)
     } else if (is_tied_up(best, now)) {
         best = NULL; /* it stays the primary only if no other child can be */
     } else if (child_is_listing_clients(best) || /* or a slow list would always be thrown away */
-               (view_age(list, best, now) < list->pace.ageing && !is_behind(list, best))) {
+               (view_age(list, best, now) < ageing(list) && !is_behind(list, best))) {
         return;
     }
     CHILDREN_FOREACH(child, list->pool)
@@ -284,7 +291,7 @@ void client_list_update(client_list_t *list, nanos_t now)
     if (!primary)
         return;
     list->owes_poll |= list->primary != former;
-    if (view_age(list, primary, now) >= list->pace.ageing)
+    if (view_age(list, primary, now) >= ageing(list))
         arrange_rest(list, primary, now);
     beat(list, primary, now);
     if (!list->waiter)

@@ -28,6 +28,6 @@ pace_t pace_of(size_t clients)
         .stale = ageing + ageing / 4 + MILLISECONDS(4500),
         .sweep = SECONDS(8),
         .recheck = SECONDS(60),
-        .busy_percent = 20,
+        .busy_percent = 12,
     };
 }
