@@ -19,7 +19,7 @@ from lab.release import TODAY, Release
 from lab.stack import Broker
 
 from bench.figure import Figure
-from bench.tools import scratch_stack, timed
+from bench.tools import scratch_stack, timed, wait_for_inventory
 
 POOL, WORKERS, CONCURRENCY = 8, 2, 4
 COUNTS = 100, 500, 1000
@@ -43,11 +43,6 @@ ROWS = {
     REPORT: ("s", 8),
     AGAIN: ("s", 40),
 }
-
-
-def wait_for_inventory(broker: Broker) -> None:
-    """The last release has no inventory, and so no gauge."""
-    wait_for("the inventory", lambda: not broker.metrics().get("inventory_unread"), 600)
 
 
 def restart_worker(broker: Broker) -> None:

@@ -16,13 +16,15 @@ from lab.library import Client
 from lab.stack import Broker, Stack
 
 from bench.figure import Figure
-from bench.tools import Load, load, scratch_stack, timed
+from bench.tools import Load, load, scratch_stack, timed, wait_for_inventory
 
 BUDGET_MB = 8
 
 
 def new_broker(stack: Stack, lab: Lab, **settings: Any) -> Broker:
-    return stack.broker(pool=4, **lab.worker_settings, **settings).wait_ready()
+    broker = stack.broker(pool=4, **lab.worker_settings, **settings).wait_ready()
+    wait_for_inventory(broker)
+    return broker
 
 
 def build_index(broker: Broker, name: str) -> tuple[float, int]:

@@ -16,7 +16,7 @@ from lab.release import TODAY, Release
 
 from bench import burpui, service
 from bench.figure import Figure
-from bench.tools import scratch_stack
+from bench.tools import scratch_stack, wait_for_inventory
 
 ROUNDS = 6  # each starts new daemons. It is even, so that each release goes first equally often
 UNITS = service.UNITS | {what: unit for what, (unit, _) in burpui.ROWS.items()}
@@ -28,7 +28,7 @@ def service_round(lab: Lab, fleet: service.Fleet, pair: list[Release]) -> Sample
     with scratch_stack() as stack:
         brokers = {each: service.start_broker(stack, lab, each.build) for each in pair}
         for broker in brokers.values():
-            broker.wait_ready()
+            wait_for_inventory(broker.wait_ready())
         for each in pair:
             yield each, service.idle_memory(brokers[each])
         for each in pair + pair[::-1]:

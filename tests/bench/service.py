@@ -14,7 +14,7 @@ from lab.host import BUILD, free_port
 from lab.stack import Broker, Stack
 
 from bench.figure import Figure
-from bench.tools import SHIM, Load, load, scratch_stack, timed
+from bench.tools import SHIM, Load, load, scratch_stack, timed, wait_for_inventory
 
 DEPTH, PIPELINED, ROUNDS = 256, 100_000, 5
 
@@ -74,7 +74,7 @@ def measure() -> Iterator[Figure]:
         fleet = Fleet(lab)
         broker = start_broker(stack, lab)
         with Monitor(lab.monitor_conf) as bare, Monitor(lab.monitor_conf, SHIM) as unstalled:
-            broker.wait_ready()
+            wait_for_inventory(broker.wait_ready())
             floor = statistics.median(timed(unstalled.ask, query) for query in fleet.lists * 10)
             list_time = statistics.median(timed(bare.ask, "c:") for _ in range(50))
             times = [timed(bare.ask, query) for query in fleet.lists]

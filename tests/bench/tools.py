@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab.host import BUILD
-from lab.stack import Stack
+from lab.host import BUILD, wait_for
+from lab.stack import Broker, Stack
 
 # The prefix that gives a bare child the shim.
 SHIM = ["env", f"LD_PRELOAD={BUILD}/lib/libshim.so", "sh", "-c", 'exec "$@" 2>/dev/null', "-"]
@@ -68,3 +68,8 @@ def timed(work: Callable[..., object], *args: object) -> float:
     start = time.perf_counter()
     work(*args)
     return time.perf_counter() - start
+
+
+def wait_for_inventory(broker: Broker) -> None:
+    """The last release has no inventory, and so no gauge."""
+    wait_for("the inventory", lambda: not broker.metrics().get("inventory_unread"), 600)
