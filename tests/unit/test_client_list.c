@@ -248,18 +248,23 @@ static void test_endless_sweep_leaves_turns_for_others(void **state)
     fetch_cancel(&waiter);
 }
 
-static bool offer_fleet(size_t clients)
+static bool offer_rows(size_t clients, const char *status)
 {
     blob_t *text = blob_of(bytes_of("{\"clients\":["));
     for (size_t i = 0; i < clients; i++) {
         char row[80];
-        sprintf(row, "%s" ROW("c%05zu", "idle", 1), i ? "," : "", i);
+        sprintf(row, "%s" ROW("c%05zu", "%s", 1), i ? "," : "", i, status);
         blob_add(text, bytes_of(row));
     }
     blob_add(text, bytes_of("]}"));
     bool accepted = client_list_accept(list, client_list_primary(list), text, ++now);
     blob_release(&text);
     return accepted;
+}
+
+static bool offer_fleet(size_t clients)
+{
+    return offer_rows(clients, "idle");
 }
 
 /* Runs the scheduler with nobody asking, and counts the times that burp would begin to rescan. */
@@ -316,6 +321,19 @@ static void test_rest_in_a_large_fleet_is_no_proof_that_a_client_has_gone(void *
     assert_true(offer_fleet(3000));
 }
 
+static void test_large_fleet_is_rescanned_as_soon_as_its_backups_have_ended(void **state)
+{
+    start_children(2);
+    assert_true(offer_rows(3000, "running"));
+    load_for(MILLISECONDS(100));
+    assert_false(client_list_is_resting(list, second));
+    assert_true(offer_rows(3000, "idle"));
+    load_for(MILLISECONDS(100));
+    assert_true(client_list_is_resting(list, second));
+    load_for(SECONDS(3));
+    assert_true(client_list_primary(list) == second && !client_list_is_resting(list, first));
+}
+
 static void test_costly_children_start_one_at_a_time(void **state)
 {
     settings->global.pool = 3;
@@ -340,6 +358,7 @@ int main(void)
         TEST(test_large_fleet_is_rescanned_by_one_child_at_a_time_until_it_is_small),
         TEST(test_endless_sweep_leaves_turns_for_others),
         TEST(test_rest_in_a_large_fleet_is_no_proof_that_a_client_has_gone),
+        TEST(test_large_fleet_is_rescanned_as_soon_as_its_backups_have_ended),
         TEST(test_costly_children_start_one_at_a_time),
         TEST(test_list_stays_available_and_current_under_load),
         TEST(test_only_child_rests_once_the_list_is_wanted),

@@ -121,10 +121,14 @@ static nanos_t view_age(const client_list_t *list, const child_t *child, nanos_t
 }
 
 /* Where backups are being made, short attempts come and go, and a rescan finds them most cheaply.
- */
-static nanos_t ageing(const client_list_t *list)
+ * Their counters may spoil it, so another is due as soon as they have ended. */
+static bool needs_successor(const client_list_t *list, const child_t *primary, nanos_t now)
 {
-    return list->pace.is_large && list->sweep.owed ? list->pace.ageing / 2 : list->pace.ageing;
+    nanos_t age = view_age(list, primary, now);
+    if (!list->pace.is_large || !list->sweep.owed)
+        return age >= list->pace.ageing;
+    return age >= list->pace.ageing / 2 ||
+           (!list->running && viewed_at(list, primary) < list->running_seen_at);
 }
 
 static bool is_behind(const client_list_t *list, const child_t *child)
@@ -153,7 +157,7 @@ static void choose_primary(client_list_t *list, nanos_t now)
     } else if (is_tied_up(best, now)) {
         best = NULL; /* it stays the primary only if no other child can be */
     } else if (child_is_listing_clients(best) || /* or a slow list would always be thrown away */
-               (view_age(list, best, now) < ageing(list) && !is_behind(list, best))) {
+               (!needs_successor(list, best, now) && !is_behind(list, best))) {
         return;
     }
     CHILDREN_FOREACH(child, list->pool)
@@ -291,7 +295,7 @@ void client_list_update(client_list_t *list, nanos_t now)
     if (!primary)
         return;
     list->owes_poll |= list->primary != former;
-    if (view_age(list, primary, now) >= ageing(list))
+    if (needs_successor(list, primary, now))
         arrange_rest(list, primary, now);
     beat(list, primary, now);
     if (!list->waiter)
