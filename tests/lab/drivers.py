@@ -99,8 +99,9 @@ class C(Driver):
             while (reply := self._handle.stream_read(id_)) and reply.is_chunk:
                 yield from (row["path"] for row in reply.rows())
         except GeneratorExit:
-            self._handle.cancel(id_)
-            self._handle.drain(id_)
+            if self._handle.is_open:  # a failed test leaves its stream to the garbage collector
+                self._handle.cancel(id_)
+                self._handle.drain(id_)
             raise
         assert reply
         _checked(reply)

@@ -124,6 +124,10 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def is_open(self) -> bool:
+        return bool(self._handle)
+
     def close(self) -> None:
         self._lib.burpmq_close(byref(self._handle))
 

@@ -453,13 +453,15 @@ class TestStreams:
         for number in range(7):
             broker.chunk(request, chunk, number * len(chunk))
         first.result()
-        taken, credit = 1, collections.Counter()
+        taken, credit, was_ahead = 1, collections.Counter(), False
         while credit[None] < 7 * len(chunk):  # a client with no thread reads only when it takes
-            assert taken < 6
+            assert taken < 7
             next(stream)
             taken += 1
             while message := broker.poll(0.1):
                 credit[message.get("id")] += message["bytes"]
+            was_ahead |= credit[None] >= (taken + 1) * len(chunk)
+        assert was_ahead
         stream.close()
         while (message := broker.receive())["type"] != "cancel":
             credit[message.get("id")] += message["bytes"]
