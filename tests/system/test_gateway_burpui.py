@@ -44,7 +44,7 @@ def sites(tmp_path_factory):
         sites = {}
         for name, tls in {"tcp": {"ssl": "false"}, "tls": tls_settings(place)}.items():
             monitor = started(BuiMonitor(place / f"monitor-{name}", lab, 2, **tls))
-            broker = stack.broker(pool=1, **lab.worker_settings, **plain_settings(), **tls)
+            broker = stack.broker(pool=2, **lab.worker_settings, **plain_settings(), **tls)
             sites[name] = SimpleNamespace(monitor=monitor, broker=broker)
         for name, site in sites.items():
             section = {"host": HOST, **site.monitor.wait_ready().section}
