@@ -16,6 +16,13 @@ typedef enum {
     OPTION_USER,
     OPTION_LISTEN,
     OPTION_PROBLEMS,
+    OPTION_SINCE,
+    OPTION_TYPE,
+    OPTION_FOLLOW,
+    OPTION_CURSOR,
+    OPTION_EXEC,
+    OPTION_CSV,
+    OPTION_HTML,
     OPTION_WARN,
     OPTION_CRIT,
     OPTION_ONLY,
@@ -32,7 +39,7 @@ typedef enum {
     OPTION_COUNT
 } option_t;
 
-typedef uint32_t option_set_t;
+typedef uint64_t option_set_t;
 
 #define WITH(option) ((option_set_t)1 << OPTION_##option)
 #define OPTIONS_ALWAYS (WITH(CONFIG) | WITH(HELP) | WITH(VERSION))
