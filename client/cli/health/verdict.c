@@ -58,11 +58,15 @@ verdict_t verdict_read(const json_t *row)
         .crit = answer_figure(row, "crit"),
         .verdict_age = age && age->type == JSON_NUMBER ? strtod(age->value.data, NULL) : -1,
         .unfinished = unfinished && bytes_are(unfinished->value, "true"),
+        .failures = answer_figure(row, "failures"),
+        .counted_since = answer_figure(row, "counted_since"),
         .number = json_integer(backup, "number"),
         .timestamp = json_integer(backup, "timestamp"),
         .ended = json_integer(backup, "ended"),
         .files = answer_figure(backup, "files"),
         .bytes = answer_figure(backup, "bytes"),
+        .received = answer_figure(backup, "received"),
+        .seconds = answer_figure(backup, "seconds"),
         .warnings = answer_figure(backup, "warnings"),
     };
 }
