@@ -72,8 +72,13 @@ bool value_size(const char *text, int64_t *value, problem_t *problem)
 
 bool value_duration(const char *text, nanos_t *value, problem_t *problem)
 {
-    static const unit_t units[] = {{"", SECONDS(1)},     {"s", SECONDS(1)},     {"m", SECONDS(60)},
-                                   {"h", SECONDS(3600)}, {"d", SECONDS(86400)}, {0}};
+    static const unit_t units[] = {{"", SECONDS(1)},
+                                   {"s", SECONDS(1)},
+                                   {"m", SECONDS(60)},
+                                   {"h", SECONDS(3600)},
+                                   {"d", SECONDS(86400)},
+                                   {"w", SECONDS(604800)},
+                                   {0}};
     return read_quantity(text, units, value) ||
            FAIL(problem, "must be seconds, or a time such as 0.5s, 10m or 36h, not \"%s\"", text);
 }

@@ -17,7 +17,7 @@ MUST_CHECK bool value_count(const char *text, int64_t *value, problem_t *problem
 /* Bytes, or a number with K, M or G. */
 MUST_CHECK bool value_size(const char *text, int64_t *value, problem_t *problem);
 
-/* Seconds, or a number with s, m, h or d. It may have a fraction. */
+/* Seconds, or a number with s, m, h, d or w. It may have a fraction. */
 MUST_CHECK bool value_duration(const char *text, nanos_t *value, problem_t *problem);
 
 /* A share such as 50% or 0.5, as a whole percent from 0 to 100. */
