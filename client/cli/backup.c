@@ -2,8 +2,7 @@
 
 #include "base/runtime/alloc.h"
 #include "base/value.h"
-
-enum { LOG_PIECE = 1023 }; /* burp cuts a line after this many bytes */
+#include "proto/backup_log_lines.h"
 
 /* The number of the client's newest finished backup, or 0. */
 static int64_t latest_of(const json_t *client)
@@ -70,7 +69,7 @@ static void add_piece(void *arg, bytes_t piece)
     joiner->line = must(realloc(joiner->line, joiner->size + size + 1));
     memcpy(joiner->line + joiner->size, piece.data, size);
     joiner->size += size;
-    if (piece.size != LOG_PIECE)
+    if (piece.size != BACKUP_LOG_PIECE)
         end_line(joiner);
 }
 

@@ -4,17 +4,14 @@
 
 #include "base/runtime/alloc.h"
 
-enum {
-    PIECE = 1023, /* burp cuts a line after this many bytes */
-    CAUSE_MAX = 200,
-};
+enum { CAUSE_MAX = 200 };
 
 blob_t *backup_log_text(const json_t *backup)
 {
     blob_t *text = blob_of(bytes_of(""));
     JSON_FOREACH(piece, json_get(json_get(backup, "logs"), "backup")) {
         blob_add(text, bytes_of(piece->value.data));
-        if (piece->value.size != PIECE || !piece->next)
+        if (piece->value.size != BACKUP_LOG_PIECE || !piece->next)
             blob_add(text, bytes_of("\n"));
     }
     return text;
@@ -37,42 +34,10 @@ blob_t *backup_log_shorten(bytes_t log, size_t size)
     return text;
 }
 
-/* Removes the first line, and returns it without its "DATE: burp[PID] ". */
-static bytes_t take_message(bytes_t *log)
-{
-    bytes_t line = bytes_take_until(log, '\n'), rest = line;
-    bytes_skip(log, "\n");
-    bytes_take_until(&rest, ']');
-    return bytes_skip(&rest, "] ") ? rest : line;
-}
-
-/* A resumed backup adds to the log of the attempts before it. */
-static bytes_t last_attempt(bytes_t log)
-{
-    for (bytes_t rest = log; rest.size;) {
-        bytes_t from_here = rest, message = take_message(&rest);
-        if (bytes_are(message, "Backup resumed") || bytes_start_with(message, "Client version:"))
-            log = from_here;
-    }
-    return log;
-}
-
-static bool says(bytes_t log, const char *start)
-{
-    while (log.size)
-        if (bytes_start_with(take_message(&log), start))
-            return true;
-    return false;
-}
-
-bool backup_log_has_failed(bytes_t log)
-{
-    return says(last_attempt(log), "Backup failed");
-}
-
 bool backup_log_was_resumed(bytes_t log)
 {
-    return says(log, "Backup resumed") || says(log, "Found interrupted backup");
+    return backup_log_says(log, "Backup resumed") ||
+           backup_log_says(log, "Found interrupted backup");
 }
 
 /* One fault brings on others, so the first line of the best rank is the cause. */
@@ -125,7 +90,7 @@ static bytes_t clip(bytes_t message)
 static char *explain(const sign_t *sign, bytes_t line, bytes_t log)
 {
     while (sign->detail && log.size) {
-        bytes_t message = take_message(&log);
+        bytes_t message = backup_log_take_message(&log);
         if (!bytes_skip(&message, sign->detail))
             continue;
         message = bytes_trim(message);
@@ -142,11 +107,11 @@ static char *explain(const sign_t *sign, bytes_t line, bytes_t log)
 
 char *backup_log_cause(bytes_t log)
 {
-    log = last_attempt(log);
+    log = backup_log_last_attempt(log);
     const sign_t *best = &signs[COUNT_OF(signs) - 1];
     bytes_t line = {0}, last = {0};
     for (bytes_t rest = log; rest.size;) {
-        bytes_t message = take_message(&rest);
+        bytes_t message = backup_log_take_message(&rest);
         if (bytes_start_with(message, "Backup failed") ||
             bytes_start_with(message, "Found interrupted backup"))
             break;

@@ -1,9 +1,9 @@
-/* Reads the log of a backup: whether it has failed, and why. Its last line says only that it did.
- */
+/* Reads the log of a backup: why it has failed. Its last line says only that it did. */
 #pragma once
 
 #include "base/runtime/blob.h"
 #include "base/runtime/json.h"
+#include "proto/backup_log_lines.h"
 
 /* The log that came with the backup, with each line whole and ended by a newline. */
 blob_t *backup_log_text(const json_t *backup);
@@ -11,8 +11,6 @@ blob_t *backup_log_text(const json_t *backup);
 /* A copy of at most about `size` bytes. A line says so if the middle had to be left out. */
 blob_t *backup_log_shorten(bytes_t log, size_t size);
 
-/* Whether its last attempt says that it has failed. */
-bool backup_log_has_failed(bytes_t log);
 bool backup_log_was_resumed(bytes_t log);
 
 /* The first real cause of its last attempt's failure, in a few words. Free it. */
