@@ -38,15 +38,21 @@ worker_t *balancer_primary(const server_t *server, const message_t *request)
     return best;
 }
 
+/* A stream that has begun needs no child, and may last for months. */
+static size_t requests_for_children(const worker_t *worker)
+{
+    return worker->connection->pending_count - worker->flowing;
+}
+
 /* The requests for each ready child, if the worker were given one more. */
 static double load_of(const worker_t *worker)
 {
-    return (double)(worker->connection->pending_count + 1) / (double)worker->ready;
+    return (double)(requests_for_children(worker) + 1) / (double)worker->ready;
 }
 
 static bool has_free_child(const worker_t *worker)
 {
-    return worker->connection->pending_count < worker->ready;
+    return requests_for_children(worker) < worker->ready;
 }
 
 /* Rendezvous hashing: when a worker comes or goes, only its own share of burp clients moves. */

@@ -85,6 +85,7 @@ static bool from_worker(broker_t *broker, worker_t *worker, const message_t *mes
     case MESSAGE_REPORT:
         if (worker_update(worker, message))
             router_rebalance(broker->router, worker->server, now);
+        totals_add_report(&worker->server->totals, worker->instance, worker->metrics, now);
         return true;
     case MESSAGE_LEAVE:
         worker->leaving_since = MIN(worker->leaving_since, now);

@@ -77,6 +77,7 @@ void pending_assign(pending_table_t *table, pending_t *pending, worker_t *worker
     TAILQ_REMOVE(from, pending, in_worker);
     TAILQ_INSERT_TAIL(to, pending, in_worker);
     if (pending->worker) {
+        pending->worker->flowing -= pending_is_flowing(pending);
         pending->worker->connection->pending_count--;
         zhashx_delete(table->by_id, &pending->id);
     }
@@ -88,6 +89,12 @@ void pending_assign(pending_table_t *table, pending_t *pending, worker_t *worker
         pending->attempts++;
         zhashx_insert(table->by_id, &pending->id, pending);
     }
+}
+
+void pending_note_delivery(pending_t *pending)
+{
+    pending->worker->flowing += pending_is_stream(pending) && !pending->delivered;
+    pending->delivered = true;
 }
 
 pending_t *pending_of_client(const pending_table_t *table, const connection_t *client, uint64_t id)

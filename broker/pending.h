@@ -45,6 +45,9 @@ void pending_remove(pending_table_t *table, pending_t *pending);
 /* Starts an attempt at `worker`. With NULL, the request waits again. */
 void pending_assign(pending_table_t *table, pending_t *pending, worker_t *worker);
 
+/* Its worker has passed some of the result to the client. */
+void pending_note_delivery(pending_t *pending);
+
 /* The request that a client or a worker means by `id`, or NULL. */
 pending_t *pending_of_client(const pending_table_t *table, const connection_t *client, uint64_t id);
 pending_t *pending_of_worker(const pending_table_t *table, const worker_t *worker, uint64_t id);
@@ -54,10 +57,15 @@ static inline bool pending_is_stream(const pending_t *pending)
     return pending->request.method->flags & METHOD_STREAMS;
 }
 
+/* Whether it is a stream that has begun to deliver. */
+static inline bool pending_is_flowing(const pending_t *pending)
+{
+    return pending_is_stream(pending) && pending->delivered;
+}
+
 /* Whether it may be sent to a worker once more. A client drops a partial reply that starts again,
  * but its application has already taken a stream's chunks. */
 static inline bool pending_may_restart(const pending_t *pending)
 {
-    return (pending->request.method->flags & METHOD_RETRIES) &&
-           !(pending_is_stream(pending) && pending->delivered);
+    return (pending->request.method->flags & METHOD_RETRIES) && !pending_is_flowing(pending);
 }

@@ -207,7 +207,8 @@ static void deliver(pending_t *pending, const message_t *message)
                                          .payload = message->payload,
                                      });
     credit_charge(&pending->client->credit, pending->worker->connection->id, message->payload.size);
-    pending->delivered |= message->payload.size > 0;
+    if (message->payload.size)
+        pending_note_delivery(pending);
 }
 
 /* The client will never see this message, so the broker gives the credit for it. */

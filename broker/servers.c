@@ -8,6 +8,7 @@ struct servers {
     size_t count;
     zhashx_t *by_name;
     worker_list_t workers;
+    uint64_t counted_since;
 };
 
 servers_t *servers_new(void)
@@ -15,7 +16,14 @@ servers_t *servers_new(void)
     servers_t *servers = NEW(servers_t);
     servers->by_name = table_by_bytes();
     TAILQ_INIT(&servers->workers);
+    servers->counted_since = clock_wall_microseconds();
     return servers;
+}
+
+static void free_server(server_t *server)
+{
+    totals_clear(&server->totals);
+    free(server);
 }
 
 void servers_destroy(servers_t **servers)
@@ -26,10 +34,15 @@ void servers_destroy(servers_t **servers)
         worker_destroy(&worker);
     zhashx_destroy(&(*servers)->by_name);
     for (size_t i = 0; i < (*servers)->count; i++)
-        free((*servers)->all[i]);
+        free_server((*servers)->all[i]);
     free((*servers)->all);
     free(*servers);
     *servers = NULL;
+}
+
+uint64_t servers_counted_since(const servers_t *servers)
+{
+    return servers->counted_since;
 }
 
 server_t *servers_find(const servers_t *servers, bytes_t name)
@@ -58,6 +71,7 @@ static server_t *find_or_add(servers_t *servers, bytes_t name, nanos_t now)
     server->key = bytes_of(server->name);
     TAILQ_INIT(&server->workers);
     server->last_served = now;
+    server->totals.new_from = servers->counted_since;
     zhashx_insert(servers->by_name, &server->key, server);
     servers->all = must_grow(servers->all, servers->count, sizeof(server_t *));
     return servers->all[servers->count++] = server;
@@ -83,7 +97,7 @@ static void remove_unused(servers_t *servers)
             servers->all[kept++] = server;
         } else {
             zhashx_delete(servers->by_name, &server->key);
-            free(server);
+            free_server(server);
         }
     }
     servers->count = kept;

@@ -6,12 +6,14 @@
 #pragma once
 
 #include "broker/auth.h"
+#include "broker/totals.h"
 #include "broker/worker.h"
 
 struct server {
     char name[NAME_SIZE];
     bytes_t key; /* the name, for the hash table */
     worker_list_t workers;
+    totals_t totals;
     nanos_t last_served; /* when the last worker to go was last heard */
     bool ever_served;
     bool named_by_key;
@@ -21,6 +23,9 @@ typedef struct servers servers_t;
 
 servers_t *servers_new(void);
 void servers_destroy(servers_t **servers);
+
+/* When the broker started, in microseconds since 1970. The totals count from then. */
+uint64_t servers_counted_since(const servers_t *servers);
 
 server_t *servers_find(const servers_t *servers, bytes_t name);
 

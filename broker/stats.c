@@ -99,13 +99,14 @@ static const char *problem_of(const server_t *server)
 
 static void write_server(FILE *out, const server_t *server)
 {
-    metrics_t sum = {0};
+    metrics_t sum = server->totals.sum;
     size_t workers = 0;
     const char *problem = problem_of(server);
     const worker_t *worker;
     TAILQ_FOREACH(worker, &server->workers, in_server) {
         workers++;
-#define X(name, grows, description) sum.name += (uint64_t)json_integer(worker->metrics, #name);
+#define X(name, grows, description) \
+    sum.name += (grows) ? 0 : (uint64_t)json_integer(worker->metrics, #name);
         METRICS(X)
 #undef X
     }
@@ -143,7 +144,8 @@ static void answer(const stats_t *stats, connection_t *client, uint64_t id)
     size_t size;
     FILE *out = must(open_memstream(&text, &size));
     const char *comma = "";
-    fputs("{\"version\":\"" BURPMQ_VERSION "\",\"servers\":[", out);
+    fprintf(out, "{\"version\":\"" BURPMQ_VERSION "\",\"instance\":%" PRIu64 ",\"servers\":[",
+            servers_counted_since(stats->servers));
     const server_t *server;
     for (size_t i = 0; (server = servers_at(stats->servers, i)); i++) {
         if (grant_covers(&client->grant, server->key)) {

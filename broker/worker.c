@@ -34,13 +34,6 @@ void worker_heard(worker_t *worker, nanos_t now)
     heartbeat_heard(&worker->heartbeat, now);
 }
 
-static uint64_t microseconds_since_1970(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)(SECONDS(now.tv_sec) + now.tv_nsec) / 1000;
-}
-
 bool worker_update(worker_t *worker, const message_t *report)
 {
     bool turned = !worker->ready != !report->ready;
@@ -48,7 +41,7 @@ bool worker_update(worker_t *worker, const message_t *report)
     if (report->ready_since)
         worker->ready_since = report->ready_since;
     else if (turned)
-        worker->ready_since = microseconds_since_1970();
+        worker->ready_since = clock_wall_microseconds();
 
     worker->round = MAX(worker->round, report->id);
     free(worker->problem);

@@ -19,6 +19,7 @@ struct worker {
     uint64_t ready;        /* how many of its children answer queries */
     uint64_t ready_since;  /* in microseconds since 1970. Valid while `ready` is above 0 */
     nanos_t leaving_since; /* NEVER until it says that it is stopping */
+    size_t flowing;        /* those of its requests that are streams which have begun to deliver */
 
     heartbeat_t heartbeat;
     nanos_t heard_at;

@@ -1,6 +1,7 @@
 """How the broker routes methods and relays streams, between scripted clients and workers."""
 
 import contextlib
+import json
 import signal
 import time
 
@@ -313,3 +314,55 @@ def test_primary_does_not_depend_on_the_order_in_which_workers_connect(scene):
     assert scene.primary() is old
     longest = scene.worker(instance=5, ready_since=10)
     assert scene.primary() is longest
+
+
+def test_streams_that_have_begun_are_no_load_and_leave_none_behind(scene):
+    first, second = scene.worker(), scene.worker()
+
+    def homes():
+        """Where queries about 16 burp clients go, one at a time."""
+        workers = []
+        for number in range(16):
+            worker, request = scene.route("query", id=99, query=b"c:client%d" % number)
+            worker.reply(request, b"{}")
+            scene.client.receive()
+            workers.append(worker)
+        return workers
+
+    usual = homes()
+    assert set(usual) == {first, second}
+    name = b"client%d" % usual.index(first)
+    worker, unbegun = scene.route("call", id=1, **{**WALK, "client": name})
+    assert (worker, set(homes())) == (first, {second})
+
+    first.chunk(unbegun, ROW)
+    first.chunk(unbegun, ROW, len(ROW))
+    first.sync()
+    scene.client.sync()
+    streams = [unbegun] + [scene.start_stream(id_, client=name)[1] for id_ in range(2, 10)]
+    assert homes() == usual
+
+    for stream in streams:
+        first.reply(stream, b"")
+        assert scene.client.receive()["status"] == "ok"
+    assert homes() == usual
+    scene.route("query", id=1, query=b"c:" + name)
+    assert set(homes()) == {second}
+
+
+def test_counters_neither_fall_when_a_worker_leaves_nor_jump_when_it_returns(scene):
+    def total_after(worker, requests):
+        worker.send("report", json.dumps({"requests": requests, "queued": 1}).encode(), id=99)
+        worker.sync()
+        return scene.broker.metrics()["requests"]
+
+    now = time.time_ns() // 1000
+    stayer, leaver = scene.worker(instance=now), scene.worker(instance=now + 1)
+    assert [total_after(stayer, 10), total_after(leaver, 100)] == [10, 110]
+    leaver.close()
+    assert scene.broker.wait_for_metrics(workers=1, queued=1)["requests"] == 110
+    assert total_after(scene.worker(instance=now + 1), 105) == 115
+    assert total_after(scene.worker(instance=now + 2), 1) == 116  # as after a restart
+
+    older_than_the_broker = scene.worker(instance=1)
+    assert [total_after(older_than_the_broker, n) for n in (5000, 5002)] == [116, 118]
