@@ -26,7 +26,7 @@ install(FILES burpmq.bash
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME burpmq)
 # Not in /etc/burpmq, where it would be read in place of bui-monitor's file.
 install(FILES ${PROJECT_SOURCE_DIR}/conf/burpmq.sample.cfg DESTINATION ${CMAKE_INSTALL_DATADIR}/burpmq)
-install(FILES burpmq.rules.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/burpmq)
+install(FILES burpmq.rules.yml burpmq.dashboard.json DESTINATION ${CMAKE_INSTALL_DATADIR}/burpmq)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 function(add_man_page target name section summary)

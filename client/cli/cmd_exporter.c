@@ -9,7 +9,8 @@
 #include "base/runtime/alloc.h"
 #include "base/runtime/tcp_sockets.h"
 #include "client/cli/command.h"
-#include "client/cli/prometheus.h"
+#include "client/cli/exporter/progress.h"
+#include "client/cli/exporter/prometheus.h"
 #include "client/cli/setup.h"
 #include "proto/message.h"
 
@@ -54,9 +55,11 @@ static void *poll_health(void *argument)
         bool named_any = health_survey(&health, &exporter->request, exporter->survey_mq);
         (void)named_any; /* a failed survey replaces the last one too */
         note_trouble(&health, &noted);
+        answer_t *lists = progress_ask(&health, exporter->survey_mq);
         pthread_mutex_lock(&exporter->lock);
-        prometheus_take_health(exporter->metrics, &health, clock_now(), time(NULL));
+        prometheus_take_health(exporter->metrics, &health, lists, clock_now(), time(NULL));
         pthread_mutex_unlock(&exporter->lock);
+        free(lists);
     }
     return NULL;
 }

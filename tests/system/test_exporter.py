@@ -1,65 +1,18 @@
-"""`burpmq exporter` and its alert rules, as Prometheus sees them."""
+"""`burpmq exporter`, as a scraper sees it."""
 
-import contextlib
-import json
+import itertools
 import os
 import re
 import socket
-import subprocess
 import time
 import urllib.error
-import urllib.request
 
 import pytest
 from conftest import AWKWARD_NAMES
-from lab.host import SOURCE, free_port, wait_for
+from lab.host import SOURCE, wait_for
+from lab.prometheus import RULES, Exporter, get, promtool
 from lab.scripted_burp import WARM_UP, ScriptedBurp
 from lab.scripted_worker import ScriptedWorker, verdict
-from lab.stack import Daemon
-
-RULES = SOURCE / "packaging/burpmq.rules.yml"
-
-
-def get(url, data=None):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(url, data, timeout=20) as response:
-        return response.read().decode()
-
-
-def promtool(*args, text=None):
-    result = subprocess.run(["promtool", *args], input=text, capture_output=True, encoding="utf-8")
-    assert result.returncode == 0, result.stdout + result.stderr
-
-
-class Exporter(Daemon):
-    program = "burpmq"
-
-    def __init__(self, broker, directory, *options):
-        super().__init__(directory / "exporter")
-        self.address = f"127.0.0.1:{free_port()}"
-        self.arguments = ["exporter", "--creds", broker.admin, "--listen", self.address]
-        self.arguments += ["--max-age=0.2", *options]
-
-    def page(self):
-        self.wait_for_log("serving http")
-        return get(f"http://{self.address}/metrics")
-
-    def scrape(self):
-        """Each sample, under its name and then its labels' values."""
-        samples = {}
-        for series, value in re.findall(r"^(\w.*) (\S+)$", self.page(), re.M):
-            labels = map(json.loads, re.findall(r'"(?:\\.|[^"\\])*"', series))
-            key = (series.partition("{")[0], *labels)
-            assert key not in samples
-            samples[key] = float(value)
-        return samples
-
-    def once(self, *series, value):
-        """The first scrape in which the series has that value."""
-        return wait_for(
-            f"{series} to be {value}",
-            lambda: (samples := self.scrape()).get(series) == value and samples,
-        )
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +25,10 @@ def exporter(service, tmp_path_factory):
 
 def clients_in(samples, server):
     return {key[2] for key in samples if key[:2] == ("burpmq_client_severity", server)}
+
+
+def decode(label):
+    return re.sub(rb"\\x(..)", lambda match: bytes([int(match[1], 16)]), label.encode())
 
 
 def list_clients(scripted, names, backups):
@@ -116,30 +73,6 @@ def test_the_manual_and_the_rules_name_only_metrics_that_exist(exporter):
     named = set(re.findall(r"(?<!/)\bburp(?:mq)?_\w+", text))
     served = set(re.findall(r"^# TYPE (\w+)", exporter.page(), re.M))
     assert {name for name in served if "client" in name} <= named <= served
-
-
-def test_prometheus_scrapes_it(exporter, tmp_path):
-    job = {"job_name": "burpmq", "static_configs": [{"targets": [exporter.address]}]}
-    config = {
-        "global": {"scrape_interval": "1s"},
-        "rule_files": [str(RULES)],
-        "scrape_configs": [job],
-    }
-    (tmp_path / "prometheus.yml").write_text(json.dumps(config))
-    address = f"127.0.0.1:{free_port()}"
-    command = ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
-
-    def numbers():
-        with contextlib.suppress(OSError):
-            reply = json.loads(get(f"http://{address}/api/v1/query?query=burp_client_backup_num"))
-            return {row["metric"]["name"]: row["value"][1] for row in reply["data"]["result"]}
-
-    with subprocess.Popen([*command, f"--web.listen-address={address}"], cwd=tmp_path) as server:
-        try:
-            found = wait_for("Prometheus to scrape", numbers)
-        finally:
-            server.kill()
-    assert (found["client0000"], found["seed"]) == ("3", "1")
 
 
 @pytest.mark.parametrize(("path", "data", "code"), [("/", None, 404), ("/metrics", b"", 405)])
@@ -237,9 +170,6 @@ def test_odd_names_stay_text_and_stay_apart(stack, scripted):
         labels = clients_in(exporter.once("burp_up", "default", value=1), "default")
         promtool("check", "metrics", text=exporter.page())
 
-    def decode(label):
-        return re.sub(rb"\\x(..)", lambda match: bytes([int(match[1], 16)]), label.encode())
-
     assert sorted(map(decode, labels)) == sorted(map(os.fsencode, names))
     assert {'quo"te', "back\\slash", "naïve ☃"} <= labels
     assert all(label.isprintable() for label in labels)
@@ -268,37 +198,87 @@ def test_a_taken_port_is_named(service):
     assert f"cannot listen on {address}: Address already in use" in result.stderr
 
 
-def test_each_alert_fires_when_its_trouble_lasts(tmp_path):
-    promtool("check", "rules", RULES)
-    troubles = {  # the series, its value when all is well, and then
-        "BurpmqExporterDown": ('up{job="burpmq"}', 1, 0),
-        "BurpmqBrokerDown": ("burpmq_broker_up", 1, 0),
-        "BurpServerDown": ('burp_up{server="a"}', 1, 0),
-        "BurpBackupCritical": ('burpmq_client_severity{server="a",name="b"}', 0, 2),
-        "BurpBackupWarning": ('burpmq_client_severity{server="a",name="b"}', 0, 1),
-        "BurpmqPoolShort": ('burpmq_children_ready{server="a"}', 5, 4),
-        "BurpmqDataUnsaved": ('burpmq_data_unsaved{server="a"}', 0, 1),
-    }
-    assert list(troubles) == re.findall(r"alert: (\w+)", RULES.read_text())
-    unknown = ("BurpBackupWarning", (troubles["BurpBackupWarning"][0], 0, 3))
-    firing = 'count by (alertname) (ALERTS{alertstate="firing"})'
-    tests = [
-        {
-            "interval": "1m",
-            "input_series": [
-                {"series": series, "values": f"{well}+0x20 {bad}+0x20"},
-                {"series": 'burpmq_children_wanted{server="a"}', "values": "5+0x41"},
-            ],
-            "promql_expr_test": [
-                {"expr": firing, "eval_time": "22m", "exp_samples": []},
-                {
-                    "expr": firing,
-                    "eval_time": "40m",
-                    "exp_samples": [{"labels": f'{{alertname="{alert}"}}', "value": 1}],
-                },
-            ],
-        }
-        for alert, (series, well, bad) in [*troubles.items(), unknown]
-    ]
-    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": tests}))
-    promtool("test", "rules", tmp_path / "test.yml")
+def test_a_run_status_that_is_not_listed_counts_as_unknown(stack):
+    broker = stack.broker(pool=0)
+    rows = [verdict(status, run_status=status) for status in ("idle", "novel", "unknown")]
+    with ScriptedWorker(broker, "paris", *rows), Exporter(broker, stack.dir) as exporter:
+        samples = exporter.once("burp_up", "paris", value=1)
+    series = {key[2:]: on for key, on in samples.items() if key[0] == "burp_client_run_status"}
+    chosen = dict(key for key, on in series.items() if on)
+    assert chosen == {"idle": "idle", "novel": "unknown", "unknown": "unknown"}
+    assert series["idle", "client crashed"] == series["idle", "server crashed"] == 0
+
+
+def test_odd_labels_stay_text_and_add_no_series(stack):
+    broker = stack.broker(pool=0)
+    labels = [*AWKWARD_NAMES, "a,b", "a\\x2cb", "end\\", 'x"} 1\nburp_up 1']
+    rows = verdict("odd", labels=labels), verdict("plain")
+    with ScriptedWorker(broker, "paris", *rows), Exporter(broker, stack.dir) as exporter:
+        samples = exporter.once("burp_up", "paris", value=1)
+        promtool("check", "metrics", text=exporter.page())
+    lists = dict(key[2:] for key in samples if key[0] == "burpmq_client_info")
+    assert list(map(decode, lists["odd"].split(",")[1:-1])) == list(map(os.fsencode, labels))
+    assert lists["plain"] == ""
+    owners = [key[2] for key in samples if len(key) > 2]
+    assert owners.count("odd") == owners.count("plain")
+
+
+def test_a_monitor_that_sees_no_clients_is_told_from_a_filter_that_selects_none(stack):
+    broker = stack.broker(pool=0)
+    with (
+        ScriptedWorker(broker, "blind"),
+        ScriptedWorker(broker, "paris", verdict("web")),
+        Exporter(broker, stack.dir, "--exclude=web") as exporter,
+    ):
+        samples = exporter.once("burp_up", "paris", value=1)
+    for server, unselected in {"blind": 0, "paris": 1}.items():
+        assert samples["burp_clients", server] == 0
+        assert samples["burpmq_clients_unselected", server] == unselected
+
+
+def test_failures_neither_fall_nor_jump_when_another_worker_answers(stack):
+    broker = stack.broker(pool=0)
+    with ScriptedWorker(broker, "paris") as worker, Exporter(broker, stack.dir) as exporter:
+        steps = [(100, 40, 0), (100, 42, 2), (200, 3, 2), (200, 4, 3), (100, 43, 3), (100, 44, 4)]
+        for step, (counted_since, failures, total) in enumerate(steps, 1):
+            worker.rows = [
+                verdict("web", warn=step, failures=failures, counted_since=counted_since)
+            ]
+            samples = exporter.once("burpmq_client_warn_seconds", "paris", "web", value=step)
+            assert samples["burpmq_client_failures_total", "paris", "web"] == total
+
+        worker.end = "unavailable"
+        exporter.once("burp_up", "paris", value=0)
+        worker.rows, worker.end = [verdict("web", failures=46, counted_since=100)], "ok"
+        samples = exporter.once("burp_up", "paris", value=1)
+        assert samples["burpmq_client_failures_total", "paris", "web"] == 6
+
+
+def test_the_pools_counters_neither_fall_nor_jump_when_a_worker_or_broker_goes(stack, scripted):
+    first = stack.broker(pool=0)
+    second = stack.broker(pool=0, state_dir=first.state_dir, start=False)
+    second.admin = first.add_key("second", endpoints=[second.endpoint])
+    both = first.add_key("both", endpoints=[first.endpoint, second.endpoint])
+    leaver = stack.worker(first.add_key("near", "worker"), pool=1, **scripted.settings)
+    series, names = ("burpmq_memory_misses_total", "default"), itertools.count()
+
+    def miss(broker, times):
+        client = stack.client(broker.wait_ready(1).admin)
+        for _ in range(times):
+            client.query(f"c:client{next(names)}").json()
+
+    miss(first, 5)
+    with Exporter(first, stack.dir, "--creds", both) as exporter:
+        exporter.once(*series, value=0)
+        miss(first, 3)
+        exporter.once(*series, value=3)
+        key = first.add_key("far", "worker", endpoints=[second.start().endpoint])
+        stack.worker(key, pool=1, **scripted.settings)
+        miss(second, 30)
+        leaver.stop()
+        assert exporter.once("burpmq_workers", "default", value=0)[series] == 3
+        assert first.metrics()["memory_misses"] == 8
+        first.stop()
+        assert exporter.once("burpmq_workers", "default", value=1)[series] == 3
+        miss(second, 2)
+        exporter.once(*series, value=5)
