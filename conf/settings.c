@@ -56,6 +56,7 @@ static const setting_t table[] = {
     {AT(worker, server), NAME, RESTART, "default"},
     {AT(worker, credentials), TEXT, RESTART, ""},
     {AT(worker, data_dir), TEXT, RESTART, ""},
+    {AT(worker, keep_events), DURATION, 0, "400d", "1", "36500d"},
     {AT(worker, max_queue), SIZE, 0, "16M", "1K", "64G"},
     {AT(worker, max_reply), SIZE, 0, "1G", "1K", "64G"},
     {AT(worker, max_held), SIZE, 0, "2G", "1M", "1024G"},

@@ -43,6 +43,7 @@ typedef struct {
         setting_text_t server;
         setting_text_t credentials;
         setting_text_t data_dir; /* may be empty: use settings_data_dir */
+        nanos_t keep_events;
         int64_t max_queue;
         int64_t max_reply;
         int64_t max_held;

@@ -26,7 +26,7 @@ service_t *service_new(context_t *context, nanos_t now)
     fetcher_t *fetcher = fetcher_new();
     service->client_list = client_list_new(pool, fetcher);
     service->scheduler = scheduler_new(context, pool, fetcher, service->client_list);
-    service->backend.inventory = inventory_new(context, fetcher, service->client_list, now);
+    service->backend.inventory = inventory_new(context, pool, fetcher, service->client_list, now);
     service->lru = lru_new(&context->settings->worker.memory);
     service->backend.sources = (sources_t){context, cache_new(context, service->lru),
                                            indexer_new(context, service->lru, fetcher), fetcher};

@@ -1,5 +1,6 @@
 #include "base/runtime/json.h"
 
+#include <inttypes.h>
 #include <yajl/yajl_gen.h>
 #include <yajl/yajl_parse.h>
 
@@ -180,4 +181,12 @@ void json_write_string(FILE *out, bytes_t string)
     yajl_gen_string(generator, (const unsigned char *)(string.size ? string.data : ""),
                     string.size);
     yajl_gen_free(generator);
+}
+
+void json_write_figure(FILE *out, const char *name, int64_t figure)
+{
+    if (figure < 0)
+        fprintf(out, ",\"%s\":null", name);
+    else
+        fprintf(out, ",\"%s\":%" PRId64, name, figure);
 }

@@ -48,3 +48,6 @@ bool json_lists(const json_t *object, const char *key, const char *wanted);
 /* Writes a string as burp does, for json_parse to read back. Bytes that aren't UTF-8 are left as
  * they are, so the result is for programs. For a terminal, use text_write_json. */
 void json_write_string(FILE *out, bytes_t string);
+
+/* Writes a comma and a member of an object. A negative figure is unknown, and is null. */
+void json_write_figure(FILE *out, const char *name, int64_t figure);

@@ -1,6 +1,7 @@
 #include "worker/burp/backup_log.h"
 
 #include <fnmatch.h>
+#include <time.h>
 
 #include "base/runtime/alloc.h"
 
@@ -38,6 +39,29 @@ bool backup_log_was_resumed(bytes_t log)
 {
     return backup_log_says(log, "Backup resumed") ||
            backup_log_says(log, "Found interrupted backup");
+}
+
+static int64_t time_of_line(bytes_t line)
+{
+    char *text = must_copy(bytes_take_until(&line, '\n'));
+    struct tm date = {0};
+    bool is_dated = strptime(text, "%Y-%m-%d %H:%M:%S %z", &date) != NULL;
+    long offset = date.tm_gmtoff;
+    free(text);
+    return is_dated ? MAX(timegm(&date) - offset, 0) : 0;
+}
+
+log_attempt_t backup_log_attempt(bytes_t log)
+{
+    log_attempt_t attempt = {0};
+    while (log.size) {
+        bytes_t line = log, message = backup_log_take_message(&log);
+        if (bytes_are(message, "Backup resumed"))
+            attempt = (log_attempt_t){attempt.resumes + 1, time_of_line(line)};
+        else if (bytes_start_with(message, "Backup failed"))
+            attempt.ended = time_of_line(line);
+    }
+    return attempt;
 }
 
 /* One fault brings on others, so the first line of the best rank is the cause. */

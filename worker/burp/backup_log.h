@@ -13,5 +13,14 @@ blob_t *backup_log_shorten(bytes_t log, size_t size);
 
 bool backup_log_was_resumed(bytes_t log);
 
+/* One of the attempts at a backup. A time is 0 if the log doesn't give it. */
+typedef struct {
+    int64_t resumes; /* the attempts before it */
+    int64_t began, ended;
+} log_attempt_t;
+
+/* The last attempt in the log. It has `ended` if it says that it has failed. */
+log_attempt_t backup_log_attempt(bytes_t log);
+
 /* The first real cause of its last attempt's failure, in a few words. Free it. */
 MUST_CHECK char *backup_log_cause(bytes_t log);

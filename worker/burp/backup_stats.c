@@ -1,10 +1,7 @@
 #include "worker/burp/backup_stats.h"
 
-#include "base/runtime/alloc.h"
-#include "base/runtime/blob.h"
 #include "worker/burp/reply.h"
-
-#define COUNT_MAX ((int64_t)1 << 52) /* so that sums can't overflow */
+#include "worker/common/printout.h"
 
 /* The stats are JSON text, which the reply holds as an array of lines. */
 static json_t *parse_lines(const json_t *lines)
@@ -22,7 +19,7 @@ static int64_t count(const json_t *stats, const char *name, const char *field)
 {
     JSON_FOREACH(counter, json_get(stats, "counters"))
         if (strcmp(json_text(counter, "name"), name) == 0)
-            return MIN(MAX(json_integer(counter, field), 0), COUNT_MAX);
+            return MIN(MAX(json_integer(counter, field), 0), REPLY_NUMBER_MAX);
     return 0;
 }
 
@@ -47,9 +44,8 @@ static int64_t size_of(const json_t *stats)
 
 static char *print_counters(const json_t *stats)
 {
-    char *text;
-    size_t size;
-    FILE *out = must(open_memstream(&text, &size));
+    printout_t text;
+    FILE *out = printout_open(&text);
     putc('[', out);
     JSON_FOREACH(counter, json_get(stats, "counters")) {
         const char *separator = "";
@@ -69,8 +65,7 @@ static char *print_counters(const json_t *stats)
         fputs(counter->next ? "}," : "}", out);
     }
     putc(']', out);
-    fclose(out);
-    return must(text);
+    return printout_take(&text);
 }
 
 backup_stats_t backup_stats_read(bytes_t reply, char **counters)
@@ -91,6 +86,7 @@ backup_stats_t backup_stats_read(bytes_t reply, char **counters)
                 .warnings = total(stats, "warnings"),
                 .started = moment(stats, "time_start"),
                 .ended = moment(stats, "time_end"),
+                .received = total(stats, "bytes_received"),
             },
     };
     if (result.whole && counters)
@@ -98,4 +94,12 @@ backup_stats_t backup_stats_read(bytes_t reply, char **counters)
     json_destroy(&stats);
     json_destroy(&json);
     return result;
+}
+
+void figures_print(FILE *out, const figures_t *figures)
+{
+    json_write_figure(out, "files", figures->files);
+    json_write_figure(out, "bytes", figures->bytes);
+    json_write_figure(out, "seconds", figures_seconds(figures));
+    json_write_figure(out, "warnings", figures->warnings);
 }

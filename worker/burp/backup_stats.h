@@ -7,7 +7,13 @@
 typedef struct {
     int64_t files, bytes, warnings;
     int64_t started, ended; /* since 1970. After a resume, `started` is when that began */
+    int64_t received;       /* the bytes that the client sent */
 } figures_t;
+
+#define NO_FIGURES ((figures_t){-1, -1, -1, -1, -1, -1})
+
+/* Prints files, bytes, seconds and warnings as members of a JSON object, each after a comma. */
+void figures_print(FILE *out, const figures_t *figures);
 
 typedef struct {
     int64_t timestamp; /* of the backup, or 0 if the reply has none */

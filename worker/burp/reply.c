@@ -1,6 +1,10 @@
 #include "worker/burp/reply.h"
 
-#define TIMESTAMP_MAX ((int64_t)1 << 52) /* so that sums can't overflow */
+int backup_key_compare(const void *a, const void *b)
+{
+    uint32_t first = ((const backup_key_t *)a)->number, second = ((const backup_key_t *)b)->number;
+    return (first > second) - (first < second);
+}
 
 const json_t *reply_row(const json_t *reply)
 {
@@ -21,7 +25,7 @@ static uint32_t number_in(const json_t *object, const char *key)
 backup_key_t reply_key(const json_t *backup)
 {
     int64_t timestamp = json_integer(backup, "timestamp");
-    return (backup_key_t){number_in(backup, "number"), MIN(MAX(timestamp, 0), TIMESTAMP_MAX)};
+    return (backup_key_t){number_in(backup, "number"), MIN(MAX(timestamp, 0), REPLY_NUMBER_MAX)};
 }
 
 bool reply_has_stats(const json_t *backup)
@@ -41,10 +45,20 @@ bool reply_is_backing_up(const json_t *row)
     return backs_up && strcmp(json_text(row, "run_status"), "running") == 0;
 }
 
-uint32_t reply_announced(const json_t *row)
+static const json_t *find_action(const json_t *row, const char *action)
 {
     JSON_FOREACH(child, json_get(row, "children"))
-        if (strcmp(json_text(child, "action"), "backup") == 0)
-            return number_in(child, "backup");
-    return 0;
+        if (strcmp(json_text(child, "action"), action) == 0)
+            return child;
+    return NULL;
+}
+
+uint32_t reply_announced(const json_t *row)
+{
+    return number_in(find_action(row, "backup"), "backup");
+}
+
+bool reply_is_deleting(const json_t *row)
+{
+    return find_action(row, "delete") != NULL;
 }

@@ -3,6 +3,9 @@
 
 #include "base/runtime/json.h"
 
+/* A time or a count from burp is cut to this, so that sums can't overflow. */
+#define REPLY_NUMBER_MAX ((int64_t)1 << 52)
+
 /* Names one backup for good. The number alone doesn't, since burp reuses numbers. */
 typedef struct {
     uint32_t number; /* 0 for no backup */
@@ -13,6 +16,9 @@ static inline bool backup_key_equal(backup_key_t a, backup_key_t b)
 {
     return a.number == b.number && a.timestamp == b.timestamp;
 }
+
+/* By number, for qsort and bsearch. It also suits a struct that starts with a key. */
+int backup_key_compare(const void *a, const void *b);
 
 /* The first client's row of a reply, and the first backup in that row. Each may be NULL. */
 const json_t *reply_row(const json_t *reply);
@@ -26,3 +32,5 @@ bool reply_is_backing_up(const json_t *row);
 
 /* The number of the backup that the row's client is said to be making, or 0. */
 uint32_t reply_announced(const json_t *row);
+
+bool reply_is_deleting(const json_t *row);

@@ -1,4 +1,4 @@
-/* Text that is made with stdio, and ends up in a blob. */
+/* Text that is made with stdio, and ends up in a string or a blob. */
 #pragma once
 
 #include <stdio.h>
@@ -17,10 +17,17 @@ static inline FILE *printout_open(printout_t *printout)
     return printout->out = must(open_memstream(&printout->text, &printout->size));
 }
 
-/* Adds what was printed to the blob. */
-static inline void printout_close(printout_t *printout, blob_t *blob)
+/* Closes it, and returns what was printed. Free that. */
+static inline char *printout_take(printout_t *printout)
 {
     fclose(printout->out);
-    blob_add(blob, (bytes_t){must(printout->text), printout->size});
-    free(printout->text);
+    return must(printout->text);
+}
+
+/* Closes it, and adds what was printed to the blob. */
+static inline void printout_close(printout_t *printout, blob_t *blob)
+{
+    char *text = printout_take(printout);
+    blob_add(blob, (bytes_t){text, printout->size});
+    free(text);
 }

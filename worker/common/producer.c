@@ -33,6 +33,7 @@ void producer_destroy(producer_t **producer)
 {
     if (!*producer)
         return;
+    waitlist_leave(&(*producer)->more);
     if ((*producer)->destroy)
         (*producer)->destroy(*producer);
     blob_release(&(*producer)->source);

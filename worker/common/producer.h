@@ -3,7 +3,7 @@
 
 #include "base/problem.h"
 #include "base/runtime/blob.h"
-#include "proto/status.h"
+#include "worker/common/waitlist.h"
 
 typedef struct producer producer_t;
 
@@ -16,6 +16,10 @@ struct producer {
     blob_t *source; /* what it reads from, and so keeps in memory. The reference is its own */
     size_t size;    /* of the whole reply; not used for a stream */
     bool finished;
+
+    /* A stream that has nothing to give yet puts this on a waiting list. It is asked again once
+     * that is woken, and also every few seconds, so that the caller hears from it. */
+    wakeup_t more;
 };
 
 /* A producer of the blob's bytes. It takes a reference of its own. */

@@ -3,7 +3,6 @@
 #include "base/runtime/alloc.h"
 #include "base/runtime/table.h"
 #include "proto/flags.h"
-#include "worker/burp/backup_log.h"
 
 enum {
     START_SECONDS = 30,    /* for burp to report that a backup is running */
@@ -18,8 +17,17 @@ void attempts_forget_failure(attempts_t *attempts)
     attempts->failure = (last_failure_t){0};
 }
 
+void attempts_forget_untold(attempts_t *attempts)
+{
+    while (attempts->untold_count)
+        free(attempts->untold[--attempts->untold_count].cause);
+    free(attempts->untold);
+    attempts->untold = NULL;
+}
+
 void attempts_clear(attempts_t *attempts)
 {
+    attempts_forget_untold(attempts);
     attempts_forget_failure(attempts);
     blob_release(&attempts->log);
 }
@@ -31,7 +39,7 @@ bool attempts_have_failed(const attempts_t *attempts)
 
 static bool is_recorded(const attempts_t *attempts)
 {
-    return attempts->failure.confirmed &&
+    return attempts->failure.confirmed && attempts->failure.resumes >= attempts->current.resumes &&
            backup_key_equal(attempts->failure.key, attempts->unfinished);
 }
 
@@ -43,9 +51,15 @@ bool attempts_are_open(const attempts_t *attempts)
 /* Takes `cause`. */
 static void fail(attempts_t *attempts, backup_key_t key, char *cause, backup_key_t latest)
 {
+    log_attempt_t attempt = key.timestamp ? attempts->current : (log_attempt_t){0};
+    attempts->untold =
+        must_grow(attempts->untold, attempts->untold_count, sizeof(untold_failure_t));
+    attempts->untold[attempts->untold_count++] =
+        (untold_failure_t){key, attempt, must_format("%s", cause)};
     attempts_forget_failure(attempts);
     blob_t *log = attempts->log ? attempts->log : blob_of(bytes_of(""));
-    attempts->failure = (last_failure_t){key, cause, log, .anchor = latest, .confirmed = true};
+    attempts->failure = (last_failure_t){
+        key, cause, log, .anchor = latest, .confirmed = true, .resumes = attempt.resumes};
     attempts->failure_changed = true;
     attempts->log = NULL;
 }
@@ -129,6 +143,7 @@ void attempts_update(attempts_t *attempts, const json_t *row, const history_t *h
             note_deletion(attempts, attempts->unfinished, row, history);
         blob_release(&attempts->log);
         attempts->unfinished = unfinished;
+        attempts->current = (log_attempt_t){0};
         attempts->appeared_at = appeared_at;
         attempts->log_hash = 0;
         attempts->log_is_large = false;
@@ -145,7 +160,7 @@ void attempts_update(attempts_t *attempts, const json_t *row, const history_t *h
  * server's clock may be wrong, so ours counts too. */
 static bool may_be_running(const attempts_t *attempts, nanos_t now)
 {
-    int64_t age = (int64_t)(clock_wall_microseconds() / 1000000) - attempts->unfinished.timestamp;
+    int64_t age = time(NULL) - attempts->unfinished.timestamp;
     return attempts->backing_up || now < attempts->appeared_at + SECONDS(6) ||
            (age > -START_SECONDS && age < START_SECONDS);
 }
@@ -156,6 +171,10 @@ void attempts_note_log(attempts_t *attempts, const json_t *row, backup_key_t lat
     bytes_t log = blob_bytes(whole);
     uint64_t hash = table_hash(log);
     bool has_grown = hash != attempts->log_hash;
+    log_attempt_t current = backup_log_attempt(log);
+    if (attempts->log_hash && current.resumes > attempts->current.resumes)
+        attempts->appeared_at = now;
+    attempts->current = current;
     attempts->log_hash = hash;
     attempts->log_is_large = log.size > LARGE_LOG;
     attempts->owes_log = false;

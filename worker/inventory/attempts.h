@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "worker/burp/backup_log.h"
 #include "worker/inventory/history.h"
 
 enum { FAILURE_LOG_MAX = 1 << 20 };
@@ -18,12 +19,21 @@ typedef struct {
     /* The client's latest backup. A stored failure is believed only once burp lists that too. */
     backup_key_t anchor;
     bool confirmed;
+    int64_t resumes; /* as in log_attempt_t. It is not stored */
 } last_failure_t;
+
+/* A failure that the journal has yet to hear of. */
+typedef struct {
+    backup_key_t key;
+    log_attempt_t attempt;
+    char *cause;
+} untold_failure_t;
 
 /* All zeroes is none. */
 typedef struct {
     backup_key_t unfinished;
-    nanos_t appeared_at; /* LONG_AGO if it was there at the first look */
+    log_attempt_t current;
+    nanos_t appeared_at; /* or was resumed. LONG_AGO if it was there at the first look */
     blob_t *log;         /* as last read, while it has not failed */
     uint64_t log_hash;
     bool log_is_large;
@@ -35,10 +45,13 @@ typedef struct {
 
     last_failure_t failure;
     bool failure_changed; /* for the owner to clear, when it has the failure stored */
+    untold_failure_t *untold;
+    size_t untold_count;
 } attempts_t;
 
 void attempts_clear(attempts_t *attempts);
 void attempts_forget_failure(attempts_t *attempts);
+void attempts_forget_untold(attempts_t *attempts);
 
 /* Whether there is a failure that no later backup has made good. */
 bool attempts_have_failed(const attempts_t *attempts);

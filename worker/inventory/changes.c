@@ -7,6 +7,7 @@ void changes_add(changes_t *changes, bytes_t burp_client, change_t change)
     change.burp_client = must_copy(burp_client);
     changes->items = must_grow(changes->items, changes->count, sizeof change);
     changes->items[changes->count++] = change;
+    changes->is_urgent |= change.kind >= PUT_FAILURE;
 }
 
 void changes_clear(changes_t *changes)
@@ -17,6 +18,8 @@ void changes_clear(changes_t *changes)
         free(change->counters);
         free(change->cause);
         blob_release(&change->log);
+        free(change->announced);
+        free(change->event);
     }
     free(changes->items);
     *changes = (changes_t){0};

@@ -3,7 +3,6 @@
 #include "base/runtime/alloc.h"
 #include "base/runtime/table.h"
 #include "proto/flags.h"
-#include "worker/burp/backup_log.h"
 #include "worker/inventory/plan.h"
 
 #define RETRY_LEAST SECONDS(2)
@@ -16,6 +15,7 @@ client_record_t *client_record_new(bytes_t name)
     record->name = bytes_store(&(char *){(char *)(record + 1)}, name);
     record->can_be_asked = query_check_client(name, &(problem_t){0});
     record->urgency = URGENCY_NONE;
+    record->wanted_from = NEVER;
     return record;
 }
 
@@ -39,6 +39,7 @@ void client_record_destroy(client_record_t **record_p)
         return;
     history_clear(&record->history);
     attempts_clear(&record->attempts);
+    announced_clear(&record->announced);
     free_labels(record);
     free(record->run_status);
     free(record->listing_error);
@@ -122,6 +123,8 @@ bool client_record_note_row(client_record_t *record, const json_t *row, changes_
     replace(&record->run_status, json_text(row, "run_status"));
     read_labels(record, row);
     note_activity(record, row);
+    record->owes_listing |= record->is_deleting || reply_is_deleting(row);
+    record->is_deleting = reply_is_deleting(row);
 
     const json_t *backups = json_get(row, "backups");
     uint64_t backups_hash = table_hash(backups ? backups->span : (bytes_t){0});
@@ -289,6 +292,12 @@ void client_record_merge(client_record_t *record, client_record_t *stored, chang
     record->owes_listing |= record->run_status && record->can_be_asked;
 }
 
+bool client_record_is_only(const client_record_t *record, const char *monitor)
+{
+    return bytes_are(record->name, monitor) && !record->history.count &&
+           !record->attempts.unfinished.number && !attempts_have_failed(&record->attempts);
+}
+
 static char *doubt_about(const client_record_t *record, const past_backup_t *latest)
 {
     if (record->listing_error)
@@ -312,7 +321,7 @@ void client_record_conclude(client_record_t *record)
         .listed = !record->listing_error,
         .latest = record->history.latest,
         .ended = latest ? backup_ended(latest) : 0,
-        .figures = backup_has_figures(latest) ? latest->figures : (figures_t){-1, -1, -1, -1, -1},
+        .figures = backup_has_figures(latest) ? latest->figures : NO_FIGURES,
         .usual = history_usual(&record->history),
         .running = attempts->unfinished.number != 0,
         .failure =

@@ -4,6 +4,7 @@
 
 #include "proto/query.h"
 #include "worker/fetch/fetch.h"
+#include "worker/inventory/announced.h"
 #include "worker/inventory/attempts.h"
 #include "worker/inventory/verdict.h"
 
@@ -15,7 +16,7 @@ typedef TAILQ_HEAD(record_list, client_record) record_list_t;
 /* How soon a client's next question should be asked, from the most pressing. */
 typedef enum {
     URGENCY_CHANGED, /* something has happened to it */
-    URGENCY_NEW,     /* there is no verdict on it yet */
+    URGENCY_NEW,     /* there is no verdict on it yet, or a caller waits for its history */
     URGENCY_BACKLOG, /* only older backups are left to read */
     URGENCY_NONE,
 } urgency_t;
@@ -30,6 +31,7 @@ struct client_record {
     history_t history;
     attempts_t attempts;
     evidence_t evidence; /* as it was when no question was last owed */
+    announced_t announced;
 
     /* From the list of clients. */
     char *run_status;
@@ -41,12 +43,17 @@ struct client_record {
     char *figures_error; /* why the latest backup's figures are unreadable */
     nanos_t looked_at;   /* when its backups were last listed, or its attempt's log read */
     backoff_t look_retry, figures_retry;
+    int64_t wanted_from; /* a caller waits for the backups that ended since then, or else NEVER */
 
     bool can_be_asked; /* false if the name has a colon */
     bool was_listed;   /* by a c:X */
     bool owes_listing;
     bool look_is_due; /* a verdict doesn't wait for that */
     bool has_evidence;
+    bool is_deleting;
+
+    /* The announcer's. */
+    nanos_t emptied_at; /* since when it lists none of the backups that it had, or 0 */
 
     /* The refresher's. */
     bool is_being_asked;
@@ -78,6 +85,10 @@ void client_record_set_figures(client_record_t *record, backup_key_t key, figure
 
 /* Takes what it lacks from the store's record of the same client. */
 void client_record_merge(client_record_t *record, client_record_t *stored, changes_t *changes);
+
+/* Whether it is the monitor's own client, with nothing to judge. A host that burpmq runs on may
+ * well be backed up under the same name, and then it counts. */
+bool client_record_is_only(const client_record_t *record, const char *monitor);
 
 /* Brings `evidence` up to date. */
 void client_record_conclude(client_record_t *record);

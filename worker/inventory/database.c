@@ -136,10 +136,14 @@ static bool create(database_t *database, problem_t *problem)
 
 static bool check_structure(database_t *database, problem_t *problem)
 {
+    char *sql = must_format("SELECT min(quick_check = 'ok') FROM sqlite_master,"
+                            " pragma_quick_check(name) WHERE type = 'table' AND name != '%s'",
+                            database->format->long_table);
     int sound;
-    return read_number(database, "SELECT quick_check = 'ok' FROM pragma_quick_check", &sound,
-                       problem) &&
-           (sound || damaged(database, "it fails SQLite's check", problem));
+    bool ok = read_number(database, sql, &sound, problem) &&
+              (sound || damaged(database, "it fails SQLite's check", problem));
+    free(sql);
+    return ok;
 }
 
 /* It has a rollback journal, because a file with a write-ahead log can't be read on a read-only

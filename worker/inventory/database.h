@@ -14,6 +14,7 @@ typedef struct {
     int version;
     const char *schema;
     bool is_durable; /* it can't be rebuilt: commits wait for the disk, and damage is set aside */
+    const char *long_table; /* too long to check whenever a durable file is opened */
 } database_format_t;
 
 /* All zeroes is closed. */

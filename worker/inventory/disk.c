@@ -13,7 +13,7 @@ struct disk {
     disk_handlers_t handlers;
     store_t *store; /* the thread's */
     changes_t changes;
-    size_t changes_seen; /* these are known not to be for the journal */
+    size_t writes; /* under way. Changes wait for them, and then share one commit */
 
     enum { DISK_CLOSED, DISK_OPENING, DISK_WRITABLE } state;
     bool was_opened;
@@ -32,8 +32,8 @@ typedef struct {
 static void set_problem(disk_t *disk, const problem_t *problem)
 {
     char *cause = text_printable(bytes_of(problem->text));
-    char *text =
-        must_format("data_dir: %s. A restart would forget the failures seen meanwhile", cause);
+    char *text = must_format(
+        "data_dir: %s. A restart would forget the failures and events seen meanwhile", cause);
     if (!disk->problem || strcmp(disk->problem, text) != 0)
         log_warning("%s", text);
     free(cause);
@@ -85,9 +85,15 @@ typedef struct {
 
 static void report(disk_t *disk, changes_t changes, bool ok, nanos_t now)
 {
-    for (size_t i = 0; i < changes.count; i++)
-        if (changes.items[i].kind == PUT_FAILURE)
-            disk->handlers.written(disk->handlers.arg, &changes.items[i], ok, now);
+    int64_t serial = 0;
+    for (size_t i = 0; i < changes.count; i++) {
+        const change_t *change = &changes.items[i];
+        if (change->kind == PUT_FAILURE)
+            disk->handlers.written(disk->handlers.arg, change, ok, now);
+        serial = MAX(serial, change->event ? change->event->serial : change->head.last_serial);
+    }
+    if (serial)
+        disk->handlers.published(disk->handlers.arg, serial, ok, now);
     changes_clear(&changes);
 }
 
@@ -104,6 +110,7 @@ static void finish_write(task_t *task, nanos_t now)
         run_write(task);
     if (!write->base.ok)
         on_failed(&write->base);
+    write->base.disk->writes--;
     report(write->base.disk, write->changes, write->base.ok, now);
     free(write);
 }
@@ -112,7 +119,6 @@ static changes_t take_changes(disk_t *disk)
 {
     changes_t changes = disk->changes;
     disk->changes = (changes_t){0};
-    disk->changes_seen = 0;
     return changes;
 }
 
@@ -122,6 +128,7 @@ static void start_write(disk_t *disk)
         return;
     write_t *write = NEW(write_t);
     *write = (write_t){{{run_write, finish_write}, disk}, take_changes(disk)};
+    disk->writes++;
     thread_submit(disk->context->disk, &write->base.task);
 }
 
@@ -142,70 +149,115 @@ void disk_dispatch(disk_t *disk, nanos_t now)
         free(disk->problem);
         disk->problem = NULL;
     }
-    while (disk->changes_seen < disk->changes.count &&
-           !change_is_for_journal(&disk->changes.items[disk->changes_seen]))
-        disk->changes_seen++;
-    if (disk->changes_seen < disk->changes.count ||
-        (disk->changes.count && now >= disk->writes_at)) {
+    if (disk->changes.count && !disk->writes &&
+        (disk->changes.is_urgent || now >= disk->writes_at)) {
         disk->writes_at = now + WRITE_PERIOD;
         start_write(disk);
     }
 }
 
+/* What every read starts with. */
 struct disk_read {
     operation_t base;
-    stored_t what;
     char *burp_client;
-    backup_key_t *keys;
-    char **texts;
-    size_t count;
-    disk_read_fn *done;
     void *arg;
     disk_read_t **handle;
 };
 
-static void run_read(task_t *task)
+static void start_read(disk_read_t *read, bytes_t burp_client)
 {
-    disk_read_t *read = (disk_read_t *)task;
-    for (size_t i = 0; read->base.ok && i < read->count; i++)
-        read->base.ok = store_read(read->base.disk->store, read->what, bytes_of(read->burp_client),
-                                   read->keys[i], &read->texts[i], &read->base.problem);
+    start_write(read->base.disk);
+    read->burp_client = must_copy(burp_client);
+    *read->handle = read;
+    thread_submit(read->base.disk->context->disk, &read->base.task);
 }
 
-static void finish_read(task_t *task, nanos_t now)
+/* Returns whether its result is still wanted. */
+static bool end_read(disk_read_t *read)
 {
-    disk_read_t *read = (disk_read_t *)task;
+    free(read->burp_client);
     if (!read->base.ok)
         on_failed(&read->base);
-    if (!task->cancelled) {
+    if (!read->base.task.cancelled)
         *read->handle = NULL;
-        read->done(read->arg, read->texts, now);
-    }
-    for (size_t i = 0; i < read->count; i++)
-        free(read->texts[i]);
-    free(read->texts);
-    free(read->keys);
-    free(read->burp_client);
-    free(read);
+    return !read->base.task.cancelled;
+}
+
+typedef struct {
+    disk_read_t read;
+    stored_t what;
+    backup_key_t *keys;
+    char **texts;
+    size_t count;
+    disk_read_fn *done;
+} text_read_t;
+
+static void run_text_read(task_t *task)
+{
+    text_read_t *self = (text_read_t *)task;
+    operation_t *base = &self->read.base;
+    for (size_t i = 0; base->ok && i < self->count; i++)
+        base->ok = store_read(base->disk->store, self->what, bytes_of(self->read.burp_client),
+                              self->keys[i], &self->texts[i], &base->problem);
+}
+
+static void finish_text_read(task_t *task, nanos_t now)
+{
+    text_read_t *self = (text_read_t *)task;
+    if (end_read(&self->read))
+        self->done(self->read.arg, self->texts, now);
+    for (size_t i = 0; i < self->count; i++)
+        free(self->texts[i]);
+    free(self->texts);
+    free(self->keys);
+    free(self);
 }
 
 void disk_read(disk_t *disk, stored_t what, bytes_t burp_client, const backup_key_t *keys,
                size_t count, disk_read_fn *done, void *arg, disk_read_t **handle)
 {
-    start_write(disk);
-    disk_read_t *read = *handle = NEW(disk_read_t);
-    *read = (disk_read_t){
-        .base = {{run_read, finish_read}, disk, .ok = true},
+    text_read_t *self = NEW(text_read_t);
+    *self = (text_read_t){
+        .read = {{{run_text_read, finish_text_read}, disk, .ok = true}, NULL, arg, handle},
         .what = what,
-        .burp_client = must_copy(burp_client),
         .keys = memcpy(must(calloc(count, sizeof *keys)), keys, count * sizeof *keys),
         .texts = must(calloc(count, sizeof(char *))),
         .count = count,
         .done = done,
-        .arg = arg,
-        .handle = handle,
     };
-    thread_submit(disk->context->disk, &read->base.task);
+    start_read(&self->read, burp_client);
+}
+
+typedef struct {
+    disk_read_t read;
+    event_page_t page;
+    disk_page_fn *done;
+} page_read_t;
+
+static void run_page_read(task_t *task)
+{
+    page_read_t *self = (page_read_t *)task;
+    operation_t *base = &self->read.base;
+    self->page.filter.burp_client = bytes_of(self->read.burp_client);
+    base->ok = store_read_events(base->disk->store, &self->page, &base->problem);
+}
+
+static void finish_page_read(task_t *task, nanos_t now)
+{
+    page_read_t *self = (page_read_t *)task;
+    if (end_read(&self->read))
+        self->done(self->read.arg, &self->page, self->read.base.ok, now);
+    events_clear(&self->page.events);
+    free(self);
+}
+
+void disk_read_events(disk_t *disk, const event_page_t *page, disk_page_fn *done, void *arg,
+                      disk_read_t **handle)
+{
+    page_read_t *self = NEW(page_read_t);
+    *self = (page_read_t){
+        {{{run_page_read, finish_page_read}, disk, .ok = true}, NULL, arg, handle}, *page, done};
+    start_read(&self->read, page->filter.burp_client);
 }
 
 void disk_read_cancel(disk_read_t **handle)

@@ -15,6 +15,9 @@ typedef struct {
 
     /* A PUT_FAILURE is on the disk, or has been dropped. */
     void (*written)(void *arg, const change_t *change, bool ok, nanos_t now);
+
+    /* So are the events up to this serial. */
+    void (*published)(void *arg, int64_t serial, bool ok, nanos_t now);
     void *arg;
 } disk_handlers_t;
 
@@ -26,7 +29,7 @@ void disk_destroy(disk_t **disk);
 /* Where to add changes. The pointer stays valid. */
 changes_t *disk_changes(disk_t *disk);
 
-/* Starts what is due. A failure is written at once, and figures within a second. */
+/* Starts what is due. A failure or an event is written at once, and the rest within a second. */
 void disk_dispatch(disk_t *disk, nanos_t now);
 
 bool disk_is_writable(const disk_t *disk);
@@ -41,6 +44,13 @@ typedef struct disk_read disk_read_t;
 /* *handle is set to the read, and back to NULL when that is over. */
 void disk_read(disk_t *disk, stored_t what, bytes_t burp_client, const backup_key_t *keys,
                size_t count, disk_read_fn *done, void *arg, disk_read_t **handle);
+
+/* The handler may take the page's events. Without `ok`, some are missing. */
+typedef void disk_page_fn(void *arg, event_page_t *page, bool ok, nanos_t now);
+
+/* As disk_read. It copies the page, which has no events yet. */
+void disk_read_events(disk_t *disk, const event_page_t *page, disk_page_fn *done, void *arg,
+                      disk_read_t **handle);
 
 /* *handle may be NULL. */
 void disk_read_cancel(disk_read_t **handle);

@@ -11,19 +11,12 @@ void history_clear(history_t *history)
     *history = (history_t){0};
 }
 
-static int by_number(const void *a, const void *b)
-{
-    uint32_t first = ((const past_backup_t *)a)->key.number,
-             second = ((const past_backup_t *)b)->key.number;
-    return (first > second) - (first < second);
-}
-
 past_backup_t *history_find_number(const history_t *history, uint32_t number)
 {
     past_backup_t wanted = {.key.number = number};
-    return history->count
-               ? bsearch(&wanted, history->backups, history->count, sizeof wanted, by_number)
-               : NULL;
+    return history->count ? bsearch(&wanted, history->backups, history->count, sizeof wanted,
+                                    backup_key_compare)
+                          : NULL;
 }
 
 past_backup_t *history_find(const history_t *history, backup_key_t key)
@@ -48,7 +41,7 @@ static void sort(history_t *history)
 {
     if (!history->count)
         return;
-    qsort(history->backups, history->count, sizeof(past_backup_t), by_number);
+    qsort(history->backups, history->count, sizeof(past_backup_t), backup_key_compare);
     past_backup_t *last = history->backups, *end = last + history->count;
     for (const past_backup_t *next = last + 1; next < end; next++) {
         if (next->key.number != last->key.number)

@@ -2,7 +2,7 @@
 
 #include "base/runtime/alloc.h"
 #include "base/runtime/table.h"
-#include "worker/burp/backup_log.h"
+#include "worker/inventory/announcer.h"
 #include "worker/inventory/plan.h"
 #include "worker/inventory/refresher.h"
 
@@ -13,9 +13,9 @@
 enum { UNSAVED_LOGS_MAX = 32 << 20, SHORT_LOG = 4 << 10 };
 
 struct inventory {
-    client_list_t *client_list;
     refresher_t *refresher;
     disk_t *disk;
+    announcer_t announcer;
     zhashx_t *records; /* by name */
     bool is_loaded;
 
@@ -73,15 +73,27 @@ static void save_failure(inventory_t *inventory, client_record_t *record)
     record->attempts.failure_changed = false;
 }
 
+static void plan(inventory_t *inventory, client_record_t *record)
+{
+    if (record->wanted_from != NEVER && !plan_lacks_history(record, record->wanted_from)) {
+        record->wanted_from = NEVER;
+        inventory->has_news = true;
+    }
+    bool storing = disk_is_writable(inventory->disk);
+    refresher_place(inventory->refresher, record,
+                    is_listed(inventory, record) ? plan_question(record, storing, &(query_t){0})
+                                                 : URGENCY_NONE);
+}
+
 /* Call it after anything about the record has changed. */
 static void review(inventory_t *inventory, client_record_t *record, nanos_t now)
 {
     if (record->attempts.failure_changed)
         save_failure(inventory, record);
     bool listed = is_listed(inventory, record);
-    bool storing = disk_is_writable(inventory->disk);
-    refresher_place(inventory->refresher, record,
-                    listed ? plan_question(record, storing, &(query_t){0}) : URGENCY_NONE);
+    if (inventory->serial)
+        announcer_review(&inventory->announcer, record, listed, now);
+    plan(inventory, record);
 
     bool settled = !listed || !(plan_owes_question(record) || record->failures_unsaved);
     if (!settled && !record->unsettled_since) {
@@ -92,8 +104,10 @@ static void review(inventory_t *inventory, client_record_t *record, nanos_t now)
         TAILQ_REMOVE(&inventory->unsettled, record, in_unsettled);
         inventory->has_news = true;
     }
-    if (settled && listed)
+    if (settled && listed) {
         client_record_conclude(record);
+        announcer_judge(&inventory->announcer, record);
+    }
 }
 
 static int by_name(const void *a, const void *b)
@@ -129,6 +143,10 @@ static void take_list(inventory_t *inventory, const json_t *list, nanos_t now)
             review(inventory, former[i], now);
     }
     free(former);
+    if (inventory->serial == 1) /* some may have been removed while the worker was stopped */
+        RECORDS_FOREACH(record, inventory)
+            if (!is_listed(inventory, record))
+                review(inventory, record, now);
 }
 
 static bool on_listed(void *arg, const json_t *news, nanos_t asked_at, nanos_t now)
@@ -136,7 +154,14 @@ static bool on_listed(void *arg, const json_t *news, nanos_t asked_at, nanos_t n
     inventory_t *inventory = arg;
     if (!inventory->is_loaded)
         return false;
-    if (news)
+    /* A gap comes before what was missed in it. A journal's first list is no news. */
+    journal_t *journal = inventory->announcer.journal;
+    const pace_t *pace = inventory->announcer.pace;
+    bool is_first = !journal_head(journal)->began;
+    if (news && is_first)
+        take_list(inventory, news, now);
+    journal_note_list(journal, pace->stale + pace->poll, now);
+    if (news && !is_first)
         take_list(inventory, news, now);
     inventory->listed_at = asked_at;
     inventory->is_paused = false;
@@ -173,26 +198,39 @@ static void forget(inventory_t *inventory, client_record_t *record)
                     (change_t){DROP_BACKUP, .key = record->history.backups[i].key});
     if (record->attempts.failure.cause)
         changes_add(changes, record->name, (change_t){DROP_FAILURE});
+    changes_add(changes, record->name, (change_t){DROP_ANNOUNCED});
     zhashx_delete(inventory->records, &record->name);
     client_record_destroy(&record);
+}
+
+/* Time alone can make a look due, a backup overdue, or an empty client believable. */
+static void age(inventory_t *inventory, client_record_t *record, nanos_t now)
+{
+    const pace_t *pace = inventory->announcer.pace;
+    if (plan_check_due(record, pace, now) || record->emptied_at)
+        review(inventory, record, now);
+    else if (!record->unsettled_since && now < inventory->listed_at + pace->stale)
+        announcer_judge(&inventory->announcer, record);
 }
 
 static void on_beat(void *arg, nanos_t now)
 {
     inventory_t *inventory = arg;
-    const pace_t *pace = client_list_pace(inventory->client_list);
     client_record_t *gone = NULL;
+    bool sees_storage = false;
     inventory->unsaved_logs = 0;
-    RECORDS_FOREACH(record, inventory)
-    {
+    RECORDS_FOREACH(record, inventory) {
         const blob_t *log = record->attempts.failure.log;
         inventory->unsaved_logs += log ? log->size : 0;
-        if (is_listed(inventory, record) && plan_check_due(record, pace, now))
-            review(inventory, record, now);
-        else if (!is_listed(inventory, record) && inventory->serial && !record->is_being_asked &&
-                 now >= record->seen_at + FORGET_AFTER)
+        if (is_listed(inventory, record)) {
+            sees_storage |= record->history.latest.number != 0;
+            age(inventory, record, now);
+        } else if (inventory->serial && !record->is_being_asked &&
+                   now >= record->seen_at + FORGET_AFTER) {
             gone = record;
+        }
     }
+    inventory->announcer.sees_storage = sees_storage;
     if (gone)
         forget(inventory, gone);
 }
@@ -201,18 +239,27 @@ static void on_beat(void *arg, nanos_t now)
 static void on_opened(void *arg, records_t *stored, nanos_t now)
 {
     inventory_t *inventory = arg;
-    RECORDS_FOREACH(record, inventory)
-    {
+    if (!inventory->is_loaded || disk_is_writable(inventory->disk))
+        journal_open(inventory->announcer.journal, &stored->head);
+    RECORDS_FOREACH(record, inventory) {
+        if (record->announced.is_listed || record->announced.moves)
+            announcer_save(&inventory->announcer, record);
         for (size_t i = 0; i < record->history.count; i++)
             if (record->history.backups[i].state == FIGURES_STORED)
                 record->history.backups[i].state = FIGURES_READ;
         record->attempts.failure_changed |= record->attempts.failure.cause != NULL;
     }
-    for (size_t i = 0; i < stored->count; i++)
-        client_record_merge(find_or_add(inventory, stored->items[i]->name, now), stored->items[i],
-                            disk_changes(inventory->disk));
+    for (size_t i = 0; i < stored->count; i++) {
+        client_record_t *old = stored->items[i], *record = find_or_add(inventory, old->name, now);
+        client_record_merge(record, old, disk_changes(inventory->disk));
+        bool has_spoken = old->announced.is_listed || old->announced.moves;
+        if (has_spoken && stored->head.began && !inventory->is_loaded) {
+            record->announced = old->announced;
+            old->announced = (announced_t){0};
+        }
+    }
     RECORDS_FOREACH(record, inventory)
-    review(inventory, record, now);
+        review(inventory, record, now);
     inventory->is_loaded = inventory->has_news = true;
 }
 
@@ -232,17 +279,25 @@ static void on_written(void *arg, const change_t *change, bool ok, nanos_t now)
     review(inventory, record, now);
 }
 
-inventory_t *inventory_new(context_t *context, fetcher_t *fetcher, client_list_t *client_list,
-                           nanos_t now)
+static void on_published(void *arg, int64_t serial, bool ok, nanos_t now)
+{
+    journal_publish(((inventory_t *)arg)->announcer.journal, serial, ok, now);
+}
+
+inventory_t *inventory_new(context_t *context, const pool_t *pool, fetcher_t *fetcher,
+                           client_list_t *client_list, nanos_t now)
 {
     inventory_t *inventory = NEW(inventory_t);
     *inventory = (inventory_t){
-        .client_list = client_list,
         .refresher = refresher_new(fetcher, on_answered, inventory, now),
-        .disk = disk_new(context, (disk_handlers_t){on_opened, on_written, inventory}),
+        .disk =
+            disk_new(context, (disk_handlers_t){on_opened, on_written, on_published, inventory}),
         .records = table_by_bytes(),
         .listed_at = LONG_AGO,
     };
+    inventory->announcer = (announcer_t){context->settings, pool, client_list_pace(client_list),
+                                         disk_changes(inventory->disk)};
+    announcer_start(&inventory->announcer);
     TAILQ_INIT(&inventory->unsettled);
     TAILQ_INIT(&inventory->waitlist);
     client_list_set_observer(client_list,
@@ -256,9 +311,10 @@ void inventory_destroy(inventory_t **inventory_p)
     if (!inventory)
         return;
     refresher_destroy(&inventory->refresher);
+    announcer_stop(&inventory->announcer);
     disk_destroy(&inventory->disk);
     RECORDS_FOREACH(record, inventory)
-    client_record_destroy(&(client_record_t *){record});
+        client_record_destroy(&(client_record_t *){record});
     zhashx_destroy(&inventory->records);
     free(inventory->listed);
     free(inventory);
@@ -267,6 +323,12 @@ void inventory_destroy(inventory_t **inventory_p)
 
 void inventory_dispatch(inventory_t *inventory, nanos_t now)
 {
+    const announcer_t *announcer = &inventory->announcer;
+    nanos_t unconfirmed = journal_unconfirmed_list(announcer->journal);
+    if (unconfirmed != NEVER && inventory_has_settled(inventory, unconfirmed))
+        journal_confirm_list(announcer->journal, now);
+    if (inventory->is_loaded && pool_is_down(announcer->pool, now))
+        journal_note_outage(announcer->journal, pool_problem(announcer->pool));
     disk_dispatch(inventory->disk, now);
     if (inventory->has_news) {
         inventory->has_news = false;
@@ -331,6 +393,23 @@ void inventory_add_figures(inventory_t *inventory, bytes_t burp_client, backup_k
     client_record_t *record = find_or_add(inventory, burp_client, now);
     client_record_set_figures(record, key, figures, counters, disk_changes(inventory->disk));
     review(inventory, record, now);
+}
+
+void inventory_want_history(inventory_t *inventory, bytes_t burp_client, int64_t since)
+{
+    for (size_t i = 0; i < inventory->listed_count; i++) {
+        client_record_t *record = inventory->listed[i];
+        if ((burp_client.size && !bytes_equal(record->name, burp_client)) ||
+            !plan_lacks_history(record, since))
+            continue;
+        record->wanted_from = MIN(record->wanted_from, since);
+        plan(inventory, record);
+    }
+}
+
+journal_t *inventory_journal(const inventory_t *inventory)
+{
+    return inventory->announcer.journal;
 }
 
 disk_t *inventory_disk(const inventory_t *inventory)

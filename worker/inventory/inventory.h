@@ -11,8 +11,8 @@
 
 typedef struct inventory inventory_t;
 
-inventory_t *inventory_new(context_t *context, fetcher_t *fetcher, client_list_t *client_list,
-                           nanos_t now);
+inventory_t *inventory_new(context_t *context, const pool_t *pool, fetcher_t *fetcher,
+                           client_list_t *client_list, nanos_t now);
 
 /* The disk's thread must be gone. */
 void inventory_destroy(inventory_t **inventory);
@@ -46,7 +46,12 @@ const figures_t *inventory_figures(const inventory_t *inventory, bytes_t burp_cl
 void inventory_add_figures(inventory_t *inventory, bytes_t burp_client, backup_key_t key,
                            figures_t figures, char *counters, nanos_t now);
 
+/* Has a client's backups that ended since then read ahead of the backlog, or without a name, every
+ * client's. inventory_await wakes as each client's are complete. */
+void inventory_want_history(inventory_t *inventory, bytes_t burp_client, int64_t since);
+
 disk_t *inventory_disk(const inventory_t *inventory);
+journal_t *inventory_journal(const inventory_t *inventory);
 
 /* The clients that it knows of, from burp or from the store. */
 size_t inventory_size(const inventory_t *inventory);

@@ -83,6 +83,17 @@ static bool plan_backlog(const client_record_t *record, bool storing, query_t *q
            (storing && ask_figures(record, query, history_find_any(history, FIGURES_READ)));
 }
 
+/* Figures are read from the newest backup down, and one has ended before the next begins. */
+bool plan_lacks_history(const client_record_t *record, int64_t since)
+{
+    if (since == NEVER || record->listing_error || !record->can_be_asked)
+        return false;
+    const history_t *history = &record->history;
+    const past_backup_t *unread = history_find_any(history, FIGURES_UNREAD);
+    return !record->was_listed ||
+           (unread && (unread == history_latest(history) || unread[1].key.timestamp >= since));
+}
+
 bool plan_owes_question(const client_record_t *record)
 {
     return plan_owed(record, &(query_t){0});
@@ -95,5 +106,7 @@ urgency_t plan_question(const client_record_t *record, bool storing, query_t *qu
         return record->has_evidence || is_active ? URGENCY_CHANGED : URGENCY_NEW;
     if (plan_routine(record, query))
         return is_active ? URGENCY_CHANGED : URGENCY_NEW;
-    return plan_backlog(record, storing, query) ? URGENCY_BACKLOG : URGENCY_NONE;
+    if (!plan_backlog(record, storing, query))
+        return URGENCY_NONE;
+    return plan_lacks_history(record, record->wanted_from) ? URGENCY_NEW : URGENCY_BACKLOG;
 }

@@ -13,5 +13,8 @@ bool plan_watches_log(const client_record_t *record);
 /* Whether a verdict has to wait for an answer. */
 bool plan_owes_question(const client_record_t *record);
 
+/* Whether there are questions left about the backups that may have ended since then. */
+bool plan_lacks_history(const client_record_t *record, int64_t since);
+
 /* The next question. With `storing`, that includes the figures that the store lacks. */
 urgency_t plan_question(const client_record_t *record, bool storing, query_t *query);

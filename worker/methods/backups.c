@@ -52,14 +52,11 @@ static void print_list(FILE *out, const char *name, const json_t *list)
 static void print_row(FILE *out, const row_t *row)
 {
     backup_key_t key = reply_key(row->backup);
-    figures_t figures = row->state == ROW_FILLED ? row->figures : (figures_t){-1, -1, -1, -1, -1};
+    figures_t figures = row->state == ROW_FILLED ? row->figures : NO_FIGURES;
     fprintf(out, "{\"number\":%" PRIu32 ",\"timestamp\":%" PRId64, key.number, key.timestamp);
     print_list(out, "flags", json_get(row->backup, "flags"));
     print_list(out, "logs", json_get(json_get(row->backup, "logs"), "list"));
-    method_print_figure(out, "files", figures.files);
-    method_print_figure(out, "bytes", figures.bytes);
-    method_print_figure(out, "seconds", figures_seconds(&figures));
-    method_print_figure(out, "warnings", figures.warnings);
+    figures_print(out, &figures);
     if (row->counters)
         fprintf(out, ",\"counters\":%s", row->counters);
     if (row->state == ROW_WANTED || row->message) {

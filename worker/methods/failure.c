@@ -18,7 +18,7 @@ static void answer(request_t *request, bytes_t log, nanos_t now)
     printout_t reply;
     FILE *out = printout_open(&reply);
     fprintf(out, "{\"number\":%" PRIu32, failure->key.number);
-    method_print_figure(out, "timestamp", failure->key.timestamp ? failure->key.timestamp : -1);
+    json_write_figure(out, "timestamp", failure->key.timestamp ? failure->key.timestamp : -1);
     fputs(",\"cause\":", out);
     json_write_string(out, bytes_of(failure->cause));
     fputs(",\"lines\":[", out);

@@ -19,9 +19,8 @@ static void print_backup(FILE *out, const evidence_t *evidence)
 {
     fprintf(out, "{\"number\":%" PRIu32 ",\"timestamp\":%" PRId64 ",\"ended\":%" PRId64,
             evidence->latest.number, evidence->latest.timestamp, evidence->ended);
-    method_print_figure(out, "files", evidence->figures.files);
-    method_print_figure(out, "bytes", evidence->figures.bytes);
-    method_print_figure(out, "warnings", evidence->figures.warnings);
+    figures_print(out, &evidence->figures);
+    json_write_figure(out, "received", evidence->figures.received);
     putc('}', out);
 }
 
@@ -34,8 +33,7 @@ static void print_row(FILE *out, const judge_t *judge, const client_record_t *re
         evidence.listed = false;
         evidence.doubt = "its backups have not been read yet";
     }
-    verdict_t verdict =
-        verdict_of(&evidence, limits, (int64_t)(clock_wall_microseconds() / 1000000));
+    verdict_t verdict = verdict_of(&evidence, limits, time(NULL));
     fputs("{\"name\":", out);
     json_write_string(out, record->name);
     fprintf(out, ",\"state\":\"%s\",\"severity\":\"%s\",\"note\":", verdict.state,
@@ -57,15 +55,11 @@ static void print_row(FILE *out, const judge_t *judge, const client_record_t *re
         print_backup(out, &evidence);
     else
         fputs("null", out);
-    fprintf(out, ",\"unfinished\":%s}\n", evidence.running ? "true" : "false");
-}
-
-/* A host that burpmq runs on may well be backed up under the same name, and then it counts. */
-static bool is_only_the_monitor(const backend_t *backend, const client_record_t *record)
-{
-    const versions_t *versions = pool_versions(backend->pool);
-    return versions && bytes_are(record->name, versions->cname) && !record->history.count &&
-           !record->attempts.unfinished.number && !attempts_have_failed(&record->attempts);
+    fprintf(out, ",\"unfinished\":%s", evidence.running ? "true" : "false");
+    json_write_figure(out, "failures", record->announced.failures);
+    json_write_figure(out, "counted_since",
+                      journal_head(inventory_journal(judge->backend->inventory))->began);
+    fputs("}\n", out);
 }
 
 static void judge_one(FILE *out, const judge_t *judge, const client_record_t *record)
@@ -73,7 +67,9 @@ static void judge_one(FILE *out, const judge_t *judge, const client_record_t *re
     health_limits_t limits =
         health_limits(judge->backend->sources.context->settings, record->name.data,
                       (const char *const *)record->labels, judge->warn, judge->crit);
-    if (judge->only || (!limits.ignore && !is_only_the_monitor(judge->backend, record)))
+    const versions_t *versions = pool_versions(judge->backend->pool);
+    bool is_monitor = versions && client_record_is_only(record, versions->cname);
+    if (judge->only || (!limits.ignore && !is_monitor))
         print_row(out, judge, record, &limits);
 }
 

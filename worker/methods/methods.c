@@ -1,7 +1,5 @@
 #include "worker/methods/methods.h"
 
-#include <inttypes.h>
-
 static bool hold(void *request)
 {
     return request_hold(request);
@@ -34,12 +32,4 @@ void method_answer(request_t *request, printout_t *reply, nanos_t asked_at, nano
     printout_close(reply, blob);
     request_answer(request, producer_of_blob(blob), asked_at, now);
     blob_release(&blob);
-}
-
-void method_print_figure(FILE *out, const char *name, int64_t figure)
-{
-    if (figure < 0)
-        fprintf(out, ",\"%s\":null", name);
-    else
-        fprintf(out, ",\"%s\":%" PRId64, name, figure);
 }

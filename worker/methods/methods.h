@@ -27,8 +27,5 @@ const char *method_explain_lookup(const request_t *request, const lookup_t *look
 /* Closes the printout, and answers with it. */
 void method_answer(request_t *request, printout_t *reply, nanos_t asked_at, nanos_t now);
 
-/* Prints a comma and a member of a JSON object. A negative figure is unknown, and is null. */
-void method_print_figure(FILE *out, const char *name, int64_t figure);
-
 #define READING_DISK "while the worker was reading its data_dir"
 #define WARMING_UP "while burp's monitors were still warming up"

@@ -14,6 +14,12 @@ void survey_cancel(survey_t *survey)
     timers_cancel(timers_of(survey), &survey->alarm);
 }
 
+static void finish(survey_t *survey, nanos_t now)
+{
+    survey_cancel(survey);
+    survey->done(survey->request, now);
+}
+
 static void advance(survey_t *survey, nanos_t now);
 
 static void on_fetched(void *arg, const fetch_result_t *result, nanos_t now)
@@ -21,6 +27,8 @@ static void on_fetched(void *arg, const fetch_result_t *result, nanos_t now)
     survey_t *survey = arg;
     if (result->status == STATUS_OK)
         advance(survey, now);
+    else if (survey->goal == SURVEY_TRIED)
+        finish(survey, now);
     else
         request_fail(survey->request, result->status, result->text, now);
 }
@@ -33,6 +41,8 @@ static void fetch_list(survey_t *survey, nanos_t now)
     fetch_spec_t spec = {{QUERY_CLIENTS},   request->not_before,   request->flow,
                          request->priority, .handlers = &handlers, .arg = survey};
     fetch(request->backend->sources.fetcher, &spec, &survey->waiter, now);
+    if (survey->goal == SURVEY_TRIED)
+        timers_set(timers_of(survey), &survey->alarm, survey_time_limit(request));
 }
 
 static void fail_as_unlisted(request_t *request, nanos_t now)
@@ -60,26 +70,25 @@ static void advance(survey_t *survey, nanos_t now)
         inventory_await(inventory, &survey->wakeup);
         return;
     }
-    bool needs_list = survey->goal >= SURVEY_LISTED;
+    bool is_lenient = survey->goal == SURVEY_TRIED, is_late = now >= survey_time_limit(request);
+    bool needs_list = survey->goal >= SURVEY_LISTED && !(is_lenient && is_late);
     if (needs_list && inventory_listed_at(inventory) < request->not_before) {
         fetch_list(survey, now);
         return;
     }
     const client_record_t *record =
         request->burp_client.size ? inventory_find(inventory, request->burp_client) : NULL;
-    if (needs_list && request->burp_client.size && !record) {
+    if (needs_list && request->burp_client.size && !record && !is_lenient) {
         fail_as_unlisted(request, now);
         return;
     }
     survey->began_at = survey->began_at ? survey->began_at : now;
-    if (survey->goal == SURVEY_SETTLED && !has_settled(survey, record) &&
-        now < survey_time_limit(request)) {
+    if (survey->goal >= SURVEY_SETTLED && !has_settled(survey, record) && !is_late) {
         inventory_await(inventory, &survey->wakeup);
         timers_set(timers_of(survey), &survey->alarm, survey_time_limit(request));
         return;
     }
-    survey_cancel(survey);
-    survey->done(request, now);
+    finish(survey, now);
 }
 
 static void on_time_limit(void *survey, nanos_t now)

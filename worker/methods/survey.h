@@ -8,6 +8,7 @@ typedef enum {
     SURVEY_LOADED,  /* the store has been read */
     SURVEY_LISTED,  /* the list of clients is as recent as the request wants */
     SURVEY_SETTLED, /* the request's burp client is settled, or without one, every client */
+    SURVEY_TRIED,   /* the same, but it is no failure if burp is down or lacks the client */
 } survey_goal_t;
 
 typedef void survey_fn(request_t *request, nanos_t now);
@@ -25,8 +26,7 @@ typedef struct {
 } survey_t;
 
 /* Calls `done`, perhaps at once, or else fails the request. It does not wait for records to settle
- * beyond survey_time_limit. From SURVEY_LISTED on, the request's burp client must be on the list.
- */
+ * beyond survey_time_limit. */
 void survey_start(survey_t *survey, request_t *request, survey_goal_t goal, survey_fn *done,
                   nanos_t now);
 

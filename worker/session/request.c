@@ -6,6 +6,8 @@
 #include "base/runtime/text.h"
 #include "worker/common/held.h"
 
+#define KEEPALIVE_MOST SECONDS(10)
+
 static context_t *context_of(const request_t *request)
 {
     return request->caller->all->context;
@@ -91,9 +93,33 @@ void request_fail(request_t *request, status_t status, const char *text, nanos_t
     finish(request, now);
 }
 
+static void set_deadline(request_t *request, nanos_t now)
+{
+    timers_set(context_of(request)->timers, &request->deadline, now + request->timeout);
+}
+
+/* When a stream has to send something, or its caller may take it for dead. */
+static nanos_t keepalive_due(const request_t *request)
+{
+    return request->sent_at + MIN(request->timeout / 3, KEEPALIVE_MOST);
+}
+
+static void on_more(void *arg, status_t status, const char *text, nanos_t now)
+{
+    request_t *request = arg;
+    if (request->state != REQUEST_WAITING)
+        return;
+    set_deadline(request, now);
+    move(request, REQUEST_SENDING);
+}
+
 static void on_deadline(void *arg, nanos_t now)
 {
     request_t *request = arg;
+    if (request->state == REQUEST_WAITING) {
+        on_more(request, STATUS_OK, "", now);
+        return;
+    }
     problem_t problem = {"the deadline passed before the caller had read its replies"};
     if (request->state == REQUEST_WORKING)
         problem_set(&problem, "the deadline passed %s", request->handler->explain_delay(request));
@@ -101,11 +127,6 @@ static void on_deadline(void *arg, nanos_t now)
         problem_set(&problem, "the caller read nothing of the stream for %g s",
                     to_seconds(request->timeout));
     request_fail(request, STATUS_TIMEOUT, problem.text, now);
-}
-
-static void set_deadline(request_t *request, nanos_t now)
-{
-    timers_set(context_of(request)->timers, &request->deadline, now + request->timeout);
 }
 
 request_t *request_new(caller_t *caller, const handler_t *handler, const struct backend *backend,
@@ -128,6 +149,7 @@ request_t *request_new(caller_t *caller, const handler_t *handler, const struct 
         .size = size,
         .group = message_opens_stream(message) ? GROUP_STREAM : GROUP_CALL,
         .arrived_at = now,
+        .sent_at = now,
         .timeout = method_timeout(method_of(message), message),
         .deadline = {on_deadline, request},
         .allowed = message->window,
@@ -195,6 +217,7 @@ void request_answer(request_t *request, producer_t *producer, nanos_t asked_at, 
 {
     context_t *context = context_of(request);
     request->producer = producer;
+    producer->more = (wakeup_t){on_more, request};
     problem_t problem;
     if (producer->size > (uint64_t)context->settings->worker.max_reply) {
         problem_set(&problem, "the reply is over the worker's max_reply of %" PRId64 " bytes",
@@ -247,7 +270,21 @@ static void send_piece(request_t *request, message_type_t type, bytes_t payload,
     if (payload.size)
         message.offset = request->sent;
     request->sent += payload.size;
+    request->sent_at = now;
     caller_send(request->caller, &message);
+}
+
+static void continue_stream(request_t *request, nanos_t now)
+{
+    set_deadline(request, now);
+    if (request->sent >= request->allowed) {
+        move(request, REQUEST_PAUSED);
+    } else if (request->producer->more.list) {
+        timers_set(context_of(request)->timers, &request->deadline, keepalive_due(request));
+        move(request, REQUEST_WAITING);
+    } else {
+        move(request, REQUEST_SENDING);
+    }
 }
 
 void request_send(request_t *request, size_t limit, blob_t *buffer, nanos_t now)
@@ -261,6 +298,7 @@ void request_send(request_t *request, size_t limit, blob_t *buffer, nanos_t now)
     producer_t *producer = request->producer;
     problem_t problem;
     buffer->size = 0;
+    waitlist_leave(&producer->more);
     status_t status = producer->produce(producer, buffer, limit, &problem);
     if (status == STATUS_OK && buffer->size > CHUNK_SIZE) {
         status = STATUS_TOO_LARGE;
@@ -271,7 +309,7 @@ void request_send(request_t *request, size_t limit, blob_t *buffer, nanos_t now)
         return;
     }
 
-    if (!is_stream(request) || buffer->size)
+    if (!is_stream(request) || buffer->size || now >= keepalive_due(request))
         send_piece(request, is_stream(request) ? MESSAGE_CHUNK : MESSAGE_REPLY, blob_bytes(buffer),
                    now);
     if (producer->finished) {
@@ -280,8 +318,7 @@ void request_send(request_t *request, size_t limit, blob_t *buffer, nanos_t now)
         context_of(request)->metrics.requests++;
         finish(request, now);
     } else if (is_stream(request)) {
-        set_deadline(request, now);
-        move(request, request->sent < request->allowed ? REQUEST_SENDING : REQUEST_PAUSED);
+        continue_stream(request, now);
     } else {
         take_turn(request);
     }
@@ -292,7 +329,8 @@ void request_credit(request_t *request, uint64_t bytes, nanos_t now)
     if (!is_stream(request))
         return;
     request->allowed += MIN(bytes, UINT64_MAX - request->allowed);
-    set_deadline(request, now);
+    if (request->state != REQUEST_WAITING)
+        set_deadline(request, now);
     if (request->state == REQUEST_PAUSED && request->sent < request->allowed)
         move(request, REQUEST_SENDING);
 }

@@ -30,6 +30,7 @@ typedef enum {
     REQUEST_WORKING, /* its method has it */
     REQUEST_SENDING, /* it has a producer, and waits for its turn */
     REQUEST_PAUSED,  /* it is a stream that has used up its own credit */
+    REQUEST_WAITING, /* it is a stream whose producer has nothing to give yet */
     REQUEST_ENDED,
 } request_state_t;
 
@@ -59,6 +60,7 @@ struct request {
     producer_t *producer;
     blob_t *held; /* the producer's source, counted against max_held */
     nanos_t asked_at;
+    nanos_t sent_at;
     uint64_t sent;
     uint64_t allowed; /* for a stream: `sent` may reach this without further credit */
 };
