@@ -12,6 +12,9 @@ enum { ATTEMPTS_MAX = 6 };
 /* How long a stream may go on once its worker or the broker is stopping. */
 #define STREAM_GRACE SECONDS(3)
 
+/* A stream that can be resumed gets none of that once it has been idle for this long. */
+#define STREAM_LULL MILLISECONDS(250)
+
 struct router {
     const settings_t *settings;
     connections_t *connections;
@@ -317,28 +320,36 @@ void router_leave(router_t *router, nanos_t now)
     router->leaving_since = now;
 }
 
-static void end_streams(router_t *router, pending_list_t *requests, bool broker_stops)
+static bool is_out_of_grace(const pending_t *stream, nanos_t stopping_since, nanos_t now)
 {
+    nanos_t idle_since = stream->deadline - stream->request.timeout;
+    bool resumes = stream->delivered && (stream->request.method->flags & METHOD_RESUMES);
+    return now >= stopping_since + STREAM_GRACE || (resumes && now >= idle_since + STREAM_LULL);
+}
+
+/* A stream can last for ever, so it must not hold up a worker or a broker that is stopping. */
+static void end_streams(router_t *router, pending_list_t *requests, nanos_t worker_leaving_since,
+                        nanos_t now)
+{
+    nanos_t since = MIN(router->leaving_since, worker_leaving_since);
+    if (since == NEVER)
+        return;
     TAILQ_FOREACH_SAFE(pending, requests, in_worker) {
-        if (!pending_is_stream(pending))
+        if (!pending_is_stream(pending) || !is_out_of_grace(pending, since, now))
             continue;
-        if (broker_stops)
+        if (since == router->leaving_since)
             fail(router, pending, STATUS_UNAVAILABLE, "the broker stopped before the stream's end");
         else
             fail_over(router, pending, "the worker stopped before the stream's end");
     }
 }
 
-/* A stream can last for ever, so it must not hold up a worker or a broker that is stopping. */
 static void enforce_stream_grace(router_t *router, nanos_t now)
 {
-    bool broker_stops = router->leaving_since <= now - STREAM_GRACE;
     worker_t *worker;
     TAILQ_FOREACH(worker, servers_workers(router->servers), in_servers)
-        if (broker_stops || worker->leaving_since <= now - STREAM_GRACE)
-            end_streams(router, &worker->connection->requests, broker_stops);
-    if (broker_stops)
-        end_streams(router, &router->table.waiting, true);
+        end_streams(router, &worker->connection->requests, worker->leaving_since, now);
+    end_streams(router, &router->table.waiting, NEVER, now);
 }
 
 static problem_t why_late(const router_t *router, const pending_t *pending)

@@ -17,17 +17,19 @@ typedef enum {
 enum {
     METHOD_RETRIES = 1, /* it changes nothing, so it may be sent again if a part is lost */
     METHOD_STREAMS = 2, /* its reply is a stream, whose time limit is on idleness */
+    METHOD_RESUMES = 4, /* its stream may wait for months, and its caller can go on elsewhere */
 };
 
 /* X(name, permission, routing, flags, default time limit in seconds) */
-#define METHODS(X)                                                                    \
-    X(query, PERMISSION_READ, ROUTE_BY_CLIENT, METHOD_RETRIES, 30)                    \
-    X(versions, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES, 30)                \
-    X(walk, PERMISSION_READ, ROUTE_BY_CLIENT, METHOD_RETRIES | METHOD_STREAMS, 300)   \
-    X(health, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES | METHOD_STREAMS, 30) \
-    X(backups, PERMISSION_READ, ROUTE_BY_CLIENT, METHOD_RETRIES, 30)                  \
-    X(failure, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES, 30)                 \
-    X(events, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES | METHOD_STREAMS, 30)
+#define METHODS(X)                                                                                 \
+    X(query, PERMISSION_READ, ROUTE_BY_CLIENT, METHOD_RETRIES, 30)                                 \
+    X(versions, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES, 30)                             \
+    X(walk, PERMISSION_READ, ROUTE_BY_CLIENT, METHOD_RETRIES | METHOD_STREAMS, 300)                \
+    X(health, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES | METHOD_STREAMS, 30)              \
+    X(backups, PERMISSION_READ, ROUTE_BY_CLIENT, METHOD_RETRIES, 30)                               \
+    X(failure, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES, 30)                              \
+    X(events, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES | METHOD_STREAMS | METHOD_RESUMES, \
+      30)
 
 typedef enum {
 #define X(name, ...) METHOD_##name,

@@ -9,7 +9,7 @@ import pytest
 from lab.host import wait_for
 from lab.wire import Peer
 
-CURRENT = {"features": "call", "methods": "versions,walk"}
+CURRENT = {"features": "call", "methods": "versions,walk,events"}
 WALK = {"method": "walk", "client": b"web1", "window": 1000}
 ROW = b'{"path":"/etc"}\n'
 
@@ -314,6 +314,23 @@ def test_primary_does_not_depend_on_the_order_in_which_workers_connect(scene):
     assert scene.primary() is old
     longest = scene.worker(instance=5, ready_since=10)
     assert scene.primary() is longest
+
+
+@pytest.mark.parametrize("part", ["worker", "broker"])
+def test_stop_ends_idle_events_at_once_and_lets_other_streams_finish(scene, part):
+    scene.worker()
+    worker, idle = scene.start_stream(1, method="events")
+    _, walk = scene.start_stream(2)
+    _, unbegun = scene.route("call", id=3, **{**WALK, "method": "events"})
+    if part == "worker":
+        worker.send("leave")
+    else:
+        scene.broker.signal(signal.SIGTERM)
+    assert worker.receive("cancel") == about(idle, "cancel")
+    assert_fails(scene.client.receive("reply"), "unavailable", f"{part} stopped")
+    for request in (walk, unbegun):
+        worker.reply(request, b"")
+        assert scene.client.receive("reply")["status"] == "ok"
 
 
 def test_streams_that_have_begun_are_no_load_and_leave_none_behind(scene):
