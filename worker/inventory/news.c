@@ -240,7 +240,7 @@ bool news_of_backups(journal_t *journal, client_record_t *record, bool believes_
     if (knows_backups)
         tell_successes(&pass);
     tell_failures(&pass, NULL);
-    if (attempts->unfinished.number)
+    if (attempts->unfinished.number && attempts->unfinished.timestamp)
         tell_start(&pass, attempts->unfinished, attempts->current.resumes, attempts->current.began);
     tell_deletions(&pass, 0);
     if (pass.sees_deletions || (knows_backups && record->history.latest.number))
@@ -272,7 +272,8 @@ bool news_of_health(journal_t *journal, client_record_t *record, const health_li
                          .burp_client = record->name,
                          .note = bytes_of(verdict.note.text),
                          .details = bytes_of(details)};
-        journal_add(journal, event, announced->newest.timestamp * 1024 + announced->verdicts++);
+        uint64_t after = (uint64_t)announced->newest.timestamp << 16 ^ announced->newest.number;
+        journal_add(journal, event, (int64_t)(after << 16) + announced->verdicts++ % 0x10000);
         free(details);
     }
     snprintf(announced->state, sizeof announced->state, "%s", verdict.state);

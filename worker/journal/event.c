@@ -20,9 +20,12 @@ event_t *event_copy(const event_t *event)
 
 void event_identify(event_t *event, const char *server, int64_t occurrence)
 {
-    char *text = must_format("%s %s %" PRIu32 " %" PRId64 " %" PRId64 " %.*s", server,
-                             event_type_name(event->type), event->backup.number,
-                             event->backup.timestamp, occurrence, BYTES_ARGS(event->burp_client));
+    /* Two workers may have different figures for one backup, but two verdicts are two events. */
+    bytes_t verdict = event->type == EVENT_HEALTH_CHANGED ? event->details : (bytes_t){0};
+    char *text =
+        must_format("%s %s %" PRIu32 " %" PRId64 " %" PRId64 " %.*s %.*s", server,
+                    event_type_name(event->type), event->backup.number, event->backup.timestamp,
+                    occurrence, BYTES_ARGS(verdict), BYTES_ARGS(event->burp_client));
     crypto_generichash(event->id, sizeof event->id, (unsigned char *)text, strlen(text), NULL, 0);
     free(text);
 }
