@@ -19,4 +19,4 @@ typedef struct {
 
 extern const command_t command_backups, command_check, command_clients, command_doctor,
     command_exporter, command_key_add, command_key_list, command_key_revoke, command_log,
-    command_ls, command_query, command_status, command_top;
+    command_ls, command_query, command_report, command_status, command_top;

@@ -8,9 +8,9 @@
 #include "client/cli/setup.h"
 
 static const command_t *const commands[] = {
-    &command_clients, &command_check,      &command_backups,  &command_log,      &command_ls,
-    &command_query,   &command_status,     &command_top,      &command_exporter, &command_doctor,
-    &command_key_add, &command_key_revoke, &command_key_list,
+    &command_clients, &command_check,   &command_report,     &command_backups,  &command_log,
+    &command_ls,      &command_query,   &command_status,     &command_top,      &command_exporter,
+    &command_doctor,  &command_key_add, &command_key_revoke, &command_key_list,
 };
 
 static void print_overview(void)

@@ -1,4 +1,4 @@
-"""A stand-in for a worker that has the method `health`, to test how verdicts are presented."""
+"""A stand-in for a worker with the methods `health` and `events`, to test how rows are shown."""
 
 from __future__ import annotations
 
@@ -26,18 +26,20 @@ class ScriptedWorker(threading.Thread):
     """It sends each of `rows` as a chunk, and then ends the stream with the status `end`.
 
     With an `end` of None it falls silent instead, and with "never" it keeps sending empty chunks.
-    Both may be changed while it runs.
+    Both may be changed while it runs. `events` and `events_end` are the same for that method.
     """
 
     def __init__(self, broker: Broker, server: str, *rows: dict[str, Any]) -> None:
         super().__init__()
         self.rows = list(rows)
         self.end: str | None = "ok"
+        self.events: list[dict[str, Any]] = []
+        self.events_end: str | None = "ok"
         self.params: list[object] = []
         self._stopping = False
         self._endless: list[tuple[Message, int]] = []
         self._peer = Peer(broker.add_key(server, "worker", [server]))
-        self._peer.greet("worker", server=server, ready=1, features="call", methods="health")
+        self._peer.greet("worker", server=server, ready=1, features="call", methods="health,events")
 
     def __enter__(self) -> ScriptedWorker:
         self.start()
@@ -63,15 +65,20 @@ class ScriptedWorker(threading.Thread):
     def _stream(self, call: Message) -> None:
         self.params.append(json.loads(call.get("payload", "{}")))
         wanted = os.fsdecode(call.get("client", b""))
-        rows = [row for row in self.rows if not wanted or row.get("name") == wanted]
+        if call["method"] == "events":
+            rows = [row for row in self.events if not wanted or row.get("client") in (wanted, None)]
+            end = self.events_end
+        else:
+            rows = [row for row in self.rows if not wanted or row.get("name") == wanted]
+            end = self.end
         offset = 0
         for row in rows:
             line = os.fsencode(json.dumps(row, separators=(",", ":"), ensure_ascii=False) + "\n")
             self._peer.chunk(call, line, offset)
             offset += len(line)
-        if self.end == "never":
+        if end == "never":
             self._endless.append((call, offset))
-        elif self.end == "ok" and (rows or not wanted):
+        elif end == "ok" and (rows or not wanted):
             self._peer.reply(call, b"")
-        elif self.end:
-            self._peer.refuse(call, "not_found" if self.end == "ok" else self.end, "as scripted")
+        elif end:
+            self._peer.refuse(call, "not_found" if end == "ok" else end, "as scripted")

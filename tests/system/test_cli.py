@@ -24,6 +24,7 @@ COMMANDS = [
     "log",
     "ls",
     "query",
+    "report",
     "status",
     "key add",
     "key revoke",

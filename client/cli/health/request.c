@@ -65,10 +65,15 @@ static bool has_any_label(const char *labels, const json_t *row)
     return false;
 }
 
+bool health_request_selects_name(const health_request_t *request, const char *server,
+                                 const char *client)
+{
+    return (!request->only || matches_any(request->only, server, client)) &&
+           !matches_any(request->exclude, server, client);
+}
+
 bool health_request_selects(const health_request_t *request, const char *server, const json_t *row)
 {
-    const char *client = json_text(row, "name");
-    return (!request->only || matches_any(request->only, server, client)) &&
-           (!request->labels || has_any_label(request->labels, row)) &&
-           !matches_any(request->exclude, server, client);
+    return health_request_selects_name(request, server, json_text(row, "name")) &&
+           (!request->labels || has_any_label(request->labels, row));
 }

@@ -14,6 +14,7 @@ typedef struct {
     char params[64];                     /* of the method, or "" */
     const char *only, *exclude, *labels; /* as options_t holds them */
     bool problems_only;                  /* a client that is OK is counted, but not kept */
+    bool waits_for_all;                  /* even once a server has found `client` */
 } health_request_t;
 
 /* The request points into the options. */
@@ -22,3 +23,7 @@ MUST_CHECK bool health_request_read(health_request_t *request, const options_t *
 
 /* Whether --only, --label and --exclude select this row of the server's answer. */
 bool health_request_selects(const health_request_t *request, const char *server, const json_t *row);
+
+/* The same for --only and --exclude alone. */
+bool health_request_selects_name(const health_request_t *request, const char *server,
+                                 const char *client);

@@ -50,7 +50,7 @@ static void receive(health_t *health, const health_request_t *request, burpmq_t 
     nanos_t until = NEVER;
     for (burpmq_reply_t *reply; (reply = answer_receive(mq, until));) {
         const health_server_t *server = take(health, request, reply);
-        if (request->client && server->tally.clients && !server->stream)
+        if (request->client && !request->waits_for_all && server->tally.clients && !server->stream)
             until = MIN(until, clock_now() + SEARCH_GRACE);
     }
 }
