@@ -151,7 +151,7 @@ def test_a_site_is_named_while_its_burp_or_its_worker_is_down(labs, fleet):
     for part in (labs[1], worker):
         part.stop()
         broker.wait_for_metrics("lyon", children_ready=0)
-        sites = servers(broker, code=3)
+        sites = servers(broker, "--max-age=0", code=3)
         assert (sites["lyon"]["error"], "clients" in sites["lyon"]) == ("unavailable", False)
         assert sites["paris"]["clients"]["web"]["succeeded"] == 12
         if part is not worker:
