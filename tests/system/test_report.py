@@ -154,8 +154,7 @@ def test_a_site_is_named_while_its_burp_or_its_worker_is_down(labs, fleet):
         sites = servers(broker, "--max-age=0", code=3)
         assert (sites["lyon"]["error"], "clients" in sites["lyon"]) == ("unavailable", False)
         assert sites["paris"]["clients"]["web"]["succeeded"] == 12
-        if part is not worker:
-            part.start()
+    labs[1].start()
     worker.start()
     broker.wait_ready(2, "lyon")
     assert servers(broker)["lyon"]["succeeded"] == before

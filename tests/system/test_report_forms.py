@@ -147,6 +147,17 @@ def test_backups_without_figures_count_but_are_said_to_be_unmeasured(broker, par
         assert "leave out 1 backup whose figures are not known" in text
 
 
+def test_a_gap_of_one_client_is_reported_and_leaves_the_others_watched(broker, paris):
+    tell(paris, {**gap(0, ago(0)), "client": "web1"})
+    site = servers(broker)["paris"]
+    assert [site["watched"], site["unlisted"], site["clients"]["web1"]["unlisted"]] == [1, 1, 1]
+    page = Page(broker)
+    assert (page.strip("web1").isspace(), page.strip("web2").isspace()) == (True, False)
+    for text in (report(broker), page.text):
+        assert "cannot list the backups of 1 client" in text
+    assert "cannot list" not in report(broker, "--exclude", "web1")
+
+
 def test_gaps_are_merged_and_cut_to_the_period(broker, paris):
     assert "too high" not in report(broker) + Page(broker).text
     a, b, c, d = ago(8), ago(5), ago(4), ago(3)

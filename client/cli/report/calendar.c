@@ -97,7 +97,8 @@ void calendar_print(const calendar_t *calendar, const history_t *client)
     const period_t *period = calendar->period;
     uint8_t days[PERIOD_DAYS_MAX];
     for (size_t day = 0; day < period->days; day++)
-        days[day] = calendar->days[day] | client->days[day];
+        days[day] = client->days[day] |
+                    (client->totals.unlisted ? DAY_IN_GAP | DAY_UNSEEN : calendar->days[day]);
     printf("<svg class=\"days\" width=\"%zu\" viewBox=\"0 0 %zu %zu\">", calendar_width(period),
            period->columns * CELL, period->rows * CELL);
     for (size_t mark = 0; mark < COUNT_OF(marks); mark++)

@@ -9,9 +9,10 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf" /* without it, Excel doesn't read UTF-8 */
 #define TITLES                                                                                   \
     "server,client,state,severity,note,labels,attempts,succeeded,failed,success_rate,last_good," \
-    "bytes,growth,mean_seconds,longest_seconds,unmeasured,last_failure,cause,since,until,watched"
+    "bytes,growth,mean_seconds,longest_seconds,unmeasured,unlisted,last_failure,cause,since,"    \
+    "until,watched"
 
-enum { FIELDS_AFTER_NOTE = 16 };
+enum { FIELDS_AFTER_NOTE = 17 };
 
 static bool starts_formula(const char *text)
 {
@@ -82,6 +83,7 @@ static void add_totals(const totals_t *totals)
     add_figure(totals_mean_seconds(totals));
     add_figure(totals->longest);
     add_figure(totals->unmeasured);
+    add_figure(totals->unlisted);
 }
 
 static void print_client(const site_t *site, const history_t *client, double watched)

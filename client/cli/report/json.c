@@ -21,6 +21,7 @@ static void print_totals(const totals_t *totals)
     output_figure("mean_seconds", totals_mean_seconds(totals));
     output_figure("longest_seconds", totals->longest);
     output_figure("unmeasured", totals->unmeasured);
+    output_figure("unlisted", totals->unlisted);
 }
 
 static void print_client(const history_t *client)

@@ -59,7 +59,10 @@ static bool is_a(const json_t *event, event_type_t type)
 static bool read_event(site_t *site, const json_t *event)
 {
     if (is_a(event, EVENT_GAP)) {
-        add_gap(site, json_integer(event, "since"), json_integer(event, "time"));
+        if (*json_text(event, "client"))
+            find_or_add(site, json_text(event, "client"))->totals.unlisted = 1;
+        else
+            add_gap(site, json_integer(event, "since"), json_integer(event, "time"));
         return true;
     }
     bool succeeded = is_a(event, EVENT_BACKUP_FINISHED);

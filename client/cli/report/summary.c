@@ -214,8 +214,9 @@ void summary_print(const fleet_report_t *report)
         return;
     print_tiles(&report->totals);
     print_gaps(report);
-    if (report->totals.unmeasured)
-        markup_element("p class=\"caveat\"", wording_unmeasured(&report->totals).text);
+    problem_t omissions = wording_omissions(&report->totals);
+    if (*omissions.text)
+        markup_element("p class=\"caveat\"", omissions.text);
     if (report->period.midnights[0] > report->period.since)
         printf("<p class=\"caveat\">The figures cover the whole period. The charts and calendars "
                "show its last %d days.</p>\n",

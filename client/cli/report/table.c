@@ -60,8 +60,9 @@ static void print_caveats(const fleet_report_t *report)
     }
     if (has_gaps)
         puts(WORDING_UNWATCHED);
-    if (report->totals.unmeasured)
-        puts(wording_unmeasured(&report->totals).text);
+    problem_t omissions = wording_omissions(&report->totals);
+    if (*omissions.text)
+        puts(omissions.text);
 }
 
 void report_print_table(const fleet_report_t *report)

@@ -15,6 +15,7 @@ void totals_add(totals_t *sum, const totals_t *totals)
 {
     sum->clients += totals->clients;
     sum->problems += totals->problems;
+    sum->unlisted += totals->unlisted;
     sum->succeeded += totals->succeeded;
     sum->failed += totals->failed;
     sum->unmeasured += totals->unmeasured;

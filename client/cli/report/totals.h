@@ -7,6 +7,7 @@
 /* A figure that is unknown is -1. A sum covers the clients for which the figure is known. */
 typedef struct {
     int64_t clients, problems; /* those that burp lists now, and those of them that are not OK */
+    int64_t unlisted;          /* clients whose backups burp can't list */
     int64_t succeeded, failed;
     int64_t unmeasured; /* of those that succeeded, how many lack a size or a duration */
     int64_t last_good;  /* when the newest finished backup ended */

@@ -8,7 +8,7 @@ human_t wording_share(double share)
     if (share == 0 || share == 1)
         snprintf(human.text, sizeof human.text, "%.0f%%", share * 100);
     else if (share > 0)
-        snprintf(human.text, sizeof human.text, "%.1f%%", MIN(MAX(share * 100, 0.1), 99.9));
+        snprintf(human.text, sizeof human.text, "%.1f%%", MIN(share * 100, 99.9));
     return human;
 }
 
@@ -56,12 +56,16 @@ problem_t wording_watched(const site_t *site)
     return sentence;
 }
 
-problem_t wording_unmeasured(const totals_t *totals)
+problem_t wording_omissions(const totals_t *totals)
 {
     problem_t sentence = {""};
+    if (totals->unlisted)
+        problem_set(&sentence,
+                    "burp cannot list the backups of %s, whose attempts may be missing.%s",
+                    wording_count(totals->unlisted, "client").text, totals->unmeasured ? " " : "");
     if (totals->unmeasured)
-        problem_set(&sentence, "Growth and duration leave out %s whose figures are not known.",
-                    wording_count(totals->unmeasured, "backup").text);
+        problem_set(&sentence, "%sGrowth and duration leave out %s whose figures are not known.",
+                    sentence.text, wording_count(totals->unmeasured, "backup").text);
     return sentence;
 }
 

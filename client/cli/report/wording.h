@@ -20,8 +20,8 @@ human_t wording_count(int64_t count, const char *noun);
 /* A sentence on the part of the period in which failures were being watched for. */
 problem_t wording_watched(const site_t *site);
 
-/* A sentence on the backups whose figures are missing, or "". */
-problem_t wording_unmeasured(const totals_t *totals);
+/* Sentences on the clients and backups that burp says too little about, or "". */
+problem_t wording_omissions(const totals_t *totals);
 
 /* Why a site has no client in the report. */
 problem_t wording_absence(const site_t *site, const health_request_t *request);
