@@ -1,10 +1,12 @@
-"""The example client/python/examples/fleet_report.py, under a prefork worker."""
+"""The examples in client/python/examples, under a prefork worker."""
 
 import contextlib
 import json
 import os
+import re
 import subprocess
 
+import burpmq
 import pytest
 from conftest import needs_burpui
 from lab.burp import Lab
@@ -74,3 +76,65 @@ def test_report_waits_for_the_broker_and_gives_the_verdicts_of_check(stack, lab,
     ]
     assert [rows[0][name] for name in ("backup", "files", "size")] == [5, 1, 6]
     assert whole["size"] == 6 * len(rows)
+
+
+@needs_burpui
+def test_each_event_is_handled_once_though_the_follower_is_killed(stack, lab, tmp_path):
+    def command(*words):
+        words = ["redis-cli", "-p", str(redis.port), *words]
+        return subprocess.run(words, capture_output=True, text=True, check=True).stdout.strip()
+
+    def history():
+        return list(map(json.loads, command("lrange", "burpmq:history", "0", "-1").splitlines()))
+
+    def finished():
+        return [row["backup"] for row in history() if row["type"] == "backup_finished"]
+
+    def runs():
+        return len(re.findall(r"handle\[.*succeeded", celery.log()))
+
+    @contextlib.contextmanager
+    def following():
+        script = [VENV / "bin/python", EXAMPLES / "event_tasks.py"]
+        with subprocess.Popen(script, env={**os.environ, **env}) as follower:
+            try:
+                yield follower
+            finally:
+                follower.kill()
+
+    lab.add_client("web")
+    broker = stack.broker(pool=1, **lab.worker_settings).wait_ready()
+    client = burpmq.Client(broker.admin)
+    client.health()
+    with Redis(tmp_path / "redis") as redis:
+        env = {"BURPMQ_CREDS": str(broker.add_key("celery")), "REDIS_URL": redis.url}
+        with following():
+            wait_for("the follower to start", lambda: command("get", "burpmq:since"))
+        lab.backup("web")  # before there is any cursor
+
+        command("set", "celery", "no list")  # so that no task can be queued
+        with following() as follower:
+            assert follower.wait(60) != 0
+        assert not command("get", "burpmq:cursor")
+        command("del", "celery")
+
+        worker_env = {**env, "PYTHONPATH": EXAMPLES}
+        with CeleryWorker(tmp_path / "w", "event_tasks", env=worker_env) as celery:
+            with following():
+                wait_for("the first backup", finished)
+                early = wait_for("a cursor", lambda: command("get", "burpmq:cursor"))
+                lab.backup("web")
+                wait_for("the second backup", lambda: len(finished()) == 2)
+
+            command("set", "burpmq:cursor", early)  # as if it had been killed before saving
+            lab.backup("web")
+            with following():
+                wait_for("the third backup", lambda: 3 in finished())
+            wait_for("a repeat to have run", lambda: runs() > len(history()))
+            handled = history()
+
+    ids = [row["id"] for row in handled]
+    assert len(ids) == len(set(ids))
+    assert sorted(row["id"] for row in handled if row["type"] == "backup_finished") == sorted(
+        event.id for event in client.events(types=["backup_finished"])
+    )

@@ -1,4 +1,4 @@
-"""The Python package's two parsers, on seeded mutations of good input."""
+"""The Python package's parsers, on seeded mutations of good input."""
 
 import contextlib
 import json
@@ -6,6 +6,7 @@ import random
 
 import burpmq
 from burpmq._core import message
+from burpmq._cursor import Cursor
 from lab.host import SOURCE
 from lab.library import Client
 
@@ -52,5 +53,18 @@ def test_a_header_is_refused_with_one_error_or_reads_the_same_when_written_again
         except ValueError:
             continue
         assert message.decode(message.encode(header)) == header, frame
+        accepted += 1
+    assert 0 < accepted < ROUNDS
+
+
+def test_a_cursor_is_refused_with_one_error_or_reads_the_same_when_written_again():
+    samples = ["1:1700000000,lyon::down,paris:1-5f1c09be77e0a1d2-60a24181e4000:", "1:,::down"]
+    accepted = 0
+    for text in mutations(samples, ["", "down", *":,-.19é٣\ufeff\udce9\0\n "]):
+        try:
+            cursor = Cursor.parse(text)
+        except ValueError:
+            continue
+        assert Cursor.parse(str(cursor)) == cursor, text
         accepted += 1
     assert 0 < accepted < ROUNDS

@@ -22,7 +22,16 @@ from burpmq._errors import (
     Unavailable,
     Unsupported,
 )
-from burpmq._records import Backup, BackupStats, BurpClient, Entry, Health, LastBackup, Server
+from burpmq._records import (
+    Backup,
+    BackupStats,
+    BurpClient,
+    Entry,
+    Event,
+    Health,
+    LastBackup,
+    Server,
+)
 
 if TYPE_CHECKING:
     from burpmq._async_client import AsyncClient
@@ -51,6 +60,7 @@ __all__ = [
     "Denied",
     "Entry",
     "Error",
+    "Event",
     "Health",
     "LastBackup",
     "NotFound",

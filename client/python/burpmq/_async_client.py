@@ -11,7 +11,7 @@ import weakref
 from collections.abc import AsyncGenerator, Coroutine
 from typing import TYPE_CHECKING, Any, Callable, TypeVar
 
-from burpmq import _methods
+from burpmq import _events, _methods
 from burpmq._base_client import BaseClient
 from burpmq._core.call import Call
 from burpmq._core.wait import Steps, StreamSteps, Wait
@@ -191,6 +191,7 @@ class AsyncClient(BaseClient):
     backup_stats = _call(_methods.backup_stats)
     directory = _call(_methods.directory)
     walk = _stream(_methods.walk)
+    events = _stream(_events.events)
 
     def _set_up(self, credentials: Credentials) -> None:
         self._drivers = _Drivers(credentials)

@@ -23,7 +23,7 @@ class BaseClient(abc.ABC):
         """Reads the credentials file. The options hold for every call that doesn't give its own.
 
         server: by default the one that the key is limited to, or else "default". Without it,
-            `health` asks every server.
+            `health` and `events` ask every server.
         timeout: seconds for a whole call, or for a stream to be idle. By default 30, and 300 to
             browse or walk.
         max_age: how old a cached answer may be, in seconds. With 0, burp is asked afresh.

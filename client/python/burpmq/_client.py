@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Callable, TypeVar
 
-from burpmq import _methods
+from burpmq import _events, _methods
 from burpmq._base_client import BaseClient
 from burpmq._core.wait import Steps, StreamSteps, Wait
 from burpmq._credentials import Credentials
@@ -159,6 +159,7 @@ class Client(BaseClient):
     backup_stats = _call(_methods.backup_stats)
     directory = _call(_methods.directory)
     walk = _stream(_methods.walk)
+    events = _stream(_events.events)
 
     def _set_up(self, credentials: Credentials) -> None:
         self._pool = _Pool(credentials)

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+NO_SERVER = "the broker knows no server for this key. Start a worker"
+
 
 def _about(client: str, number: int | None = None) -> str:
     if not client or ":" in client or "\n" in client:
@@ -48,7 +50,7 @@ def _parsed(call: Call) -> Any:
     return json.loads(_data(call).decode(errors="surrogateescape"))
 
 
-def _rows_in(chunk: bytes) -> Any:
+def rows_in(chunk: bytes) -> Any:
     lines = chunk.decode(errors="surrogateescape").rstrip("\n")
     return json.loads("[" + lines.replace("\n", ",") + "]")
 
@@ -62,6 +64,10 @@ def _whole_seconds(**thresholds: float | None) -> dict[str, int]:
         if not 0 <= value < math.inf:
             raise ValueError(f"{name} must be at least 0 seconds and finite, not {value!r}")
     return {name: int(value) for name, value in given.items()}
+
+
+def servers_in(call: Call) -> list[Server]:
+    return [_records.read_server(row) for row in _parsed(call)["servers"]]
 
 
 def backups_in(call: Call) -> Any:
@@ -87,7 +93,7 @@ def rows(streams: Iterable[Stream], read: Callable[[Any], T]) -> StreamSteps[T]:
         unended.remove(wait.stream)
         if wait.chunk:
             unended.append(wait.stream)  # last, so that the streams take turns
-            yield map(read, _rows_in(wait.chunk))
+            yield map(read, rows_in(wait.chunk))
         elif wait.stream.error:
             raise wait.stream.error
 
@@ -99,19 +105,19 @@ def _collect(streams: Iterable[Stream]) -> Steps[dict[Stream, list[Any]]]:
     while unended:
         yield (wait := WaitForChunk(tuple(unended)))
         if wait.chunk:
-            collected[wait.stream] += _rows_in(wait.chunk)
+            collected[wait.stream] += rows_in(wait.chunk)
         else:
             unended.remove(wait.stream)
     return collected
 
 
-def _server_names(requests: Requests) -> Steps[list[str]]:
+def server_names(requests: Requests) -> Steps[list[str]]:
     """The one that the options name, or else all that the key may ask."""
     if requests.server:
         return [requests.server]
     names = sorted(server.name for server in (yield from servers(requests)))
     if not names:
-        raise Unavailable("the broker knows no server for this key. Start a worker")
+        raise Unavailable(NO_SERVER)
     return names
 
 
@@ -147,7 +153,7 @@ def batch(
 def servers(requests: Requests, **options: Unpack[Options]) -> Steps[list[Server]]:
     """Those that the key may ask, including any that are down."""
     yield Wait([call := requests.using(options).message("status")])
-    return [_records.read_server(row) for row in _parsed(call)["servers"]]
+    return servers_in(call)
 
 
 def clients(requests: Requests, **options: Unpack[Options]) -> Steps[list[BurpClient]]:
@@ -174,7 +180,7 @@ def health(
     requests, parameters = requests.using(options), _whole_seconds(warn=warn, crit=crit)
     streams = {
         name: requests.using({"server": name}).method(Stream, "health", client or "", parameters)
-        for name in (yield from _server_names(requests))
+        for name in (yield from server_names(requests))
     }
     collected = yield from _collect(streams.values())
     records = []

@@ -76,6 +76,36 @@ class Health:
 
 
 @dataclass(frozen=True)
+class Event:
+    """Something that happened on a server. What doesn't apply, or isn't known, is None."""
+
+    id: str  # the same whenever this event comes again
+    time: datetime
+    server: str
+    client: str | None
+    type: str
+    backup: int | None
+    note: str
+    cursor: str = field(compare=False, repr=False)  # `events` goes on after this event
+
+    backup_time: datetime | None = None  # when the backup began
+
+    # backup_finished
+    files: int | None = None
+    size: int | None = None
+    received: int | None = None
+    duration: timedelta | None = None
+    warnings: int | None = None
+
+    # health_changed
+    state: str | None = None
+    severity: str | None = None
+    previous: str | None = None
+
+    since: datetime | None = None  # gap: nobody watched from then until `time`
+
+
+@dataclass(frozen=True)
 class BackupStats:
     start: datetime
     end: datetime
@@ -110,6 +140,10 @@ def _time(seconds: int) -> datetime:
     return datetime.fromtimestamp(min(seconds, LAST_SECOND), timezone.utc)
 
 
+def _duration(seconds: int | None) -> timedelta | None:
+    return None if seconds is None else timedelta(seconds=min(seconds, LAST_SECOND))
+
+
 def read_server(row: Mapping[str, Any]) -> Server:
     return Server(row["name"], row["workers"], row["children_ready"], row["problem"])
 
@@ -120,7 +154,6 @@ def read_backup(row: Mapping[str, Any]) -> Backup:
 
 
 def read_backup_with_figures(row: Mapping[str, Any]) -> Backup:
-    seconds = row["seconds"]
     return Backup(
         row["number"],
         _time(row["timestamp"]),
@@ -128,7 +161,7 @@ def read_backup_with_figures(row: Mapping[str, Any]) -> Backup:
         tuple(row["logs"]),
         files=row["files"],
         size=row["bytes"],
-        duration=None if seconds is None else timedelta(seconds=min(seconds, LAST_SECOND)),
+        duration=_duration(row["seconds"]),
         warnings=row["warnings"],
     )
 
@@ -162,6 +195,30 @@ def server_without_verdicts(server: str, error: Error | None) -> Health:
         return Health(server, "", "no_clients", "unknown", "it shows no clients: run burpmq doctor")
     may_be_up = isinstance(error, (Denied, Unsupported))
     return Health(server, "", "unreachable", "unknown" if may_be_up else "critical", str(error))
+
+
+def read_event(row: Mapping[str, Any], cursor: str) -> Event:
+    began, since = row.get("timestamp"), row.get("since")
+    return Event(
+        row["id"],
+        _time(row["time"]),
+        row["server"],
+        row.get("client"),
+        row["type"],
+        row.get("backup"),
+        row["note"],
+        cursor,
+        backup_time=None if began is None else _time(began),
+        files=row.get("files"),
+        size=row.get("bytes"),
+        received=row.get("received"),
+        duration=_duration(row.get("seconds")),
+        warnings=row.get("warnings"),
+        state=row.get("state"),
+        severity=row.get("severity"),
+        previous=row.get("previous"),
+        since=None if since is None else _time(since),
+    )
 
 
 def read_stats(lines: list[str]) -> BackupStats:

@@ -76,6 +76,13 @@ class Call:
             self.link.send({"type": "cancel", "id": self.id})
 
 
+class Pause(Call):
+    """It is never sent, so it ends when its time is up, unless it is cancelled first."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__({}, seconds)
+
+
 class Stream(Call):
     """A call whose result comes as `chunks`. Those that came before an `error` are still good.
 

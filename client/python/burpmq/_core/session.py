@@ -1,7 +1,7 @@
 """Carries calls to the brokers and back: queues, windows, deadlines and failover.
 
-From its start to its end, a call is either in a queue or in flight on one link. A call that ends
-in a queue stays there until it reaches the front.
+From its start to its end, a call other than a Pause is either in a queue or in flight on one link.
+A call that ends in a queue stays there until it reaches the front.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import math
 from collections import deque
 from collections.abc import Iterable
 
-from burpmq._core.call import Call, Stream
+from burpmq._core.call import Call, Pause, Stream
 from burpmq._core.link import DIALLING, DOWN, LEAVING, UP, Link
 from burpmq._core.message import FEATURE_CALL
 from burpmq._errors import Cancelled, Error, Timeout, TooLarge, Unavailable, Unsupported, error_for
@@ -35,14 +35,16 @@ class Session:
         self._down_since = math.inf
 
     def expect(self, call: Call, now: float) -> None:
-        """Starts the call's time limit, and the call itself if it is new."""
+        """Starts the call's time limit unless that is running, and the call itself if it is new."""
         if call.started_at is None:
             call.started_at = now
             self._calls[call] = None
-            self._queue_of(call).append(call)
-        call.deadline = deadline = now + call.timeout
-        if deadline < self._next_deadline:
-            self._next_deadline = deadline
+            if not isinstance(call, Pause):
+                self._queue_of(call).append(call)
+        if call.deadline == math.inf:
+            call.deadline = deadline = now + call.timeout
+            if deadline < self._next_deadline:
+                self._next_deadline = deadline
 
     def has_calls(self) -> bool:
         return bool(self._calls)

@@ -51,6 +51,24 @@ class WaitForChunk(Wait):
         return True
 
 
+class WaitForAny(Wait):
+    """Until a call has ended or a stream has a chunk. Afterwards `chunks` has the oldest chunk of
+    each stream that had any."""
+
+    def __init__(self, calls: Sequence[Call]) -> None:
+        super().__init__(calls)
+        self._streams = [call for call in calls if isinstance(call, Stream)]
+
+    def is_over(self) -> bool:
+        return any(call.ended for call in self.calls) or any(each.chunks for each in self._streams)
+
+    def finish(self) -> bool:
+        for stream in self._streams:
+            stream.deadline = math.inf
+        self.chunks = {stream: stream.take() for stream in self._streams if stream.chunks}
+        return bool(self.chunks)
+
+
 # A method with one result, which it returns.
 Steps = Generator[Wait, None, T]
 
