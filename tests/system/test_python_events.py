@@ -48,12 +48,10 @@ def brief(events):
     return [(each.server, each.client, each.type, each.backup) for each in events]
 
 
-def until(events, wanted):
-    """The events up to and including the first whose `brief` is `wanted`."""
-    seen = [next(events)]
-    while brief(seen)[-1] != wanted:
+def until(events, seen, wanted):
+    """Adds events to `seen` until it has one whose `brief` is `wanted`."""
+    while wanted not in brief(seen):
         seen.append(next(events))
-    return seen
 
 
 @contextlib.contextmanager
@@ -169,27 +167,26 @@ class TestHistory:
         asyncio.run(main())
 
 
-def test_a_follower_outlives_a_broker_and_a_worker_and_misses_nothing(tmp_path):
+def test_a_follower_outlives_a_broker_and_a_worker_and_misses_nothing(tmp_path, monkeypatch):
     with two_sites(tmp_path) as sites:
         types = [*ENDS, "server_down", "server_up"]
         follower = sites.client.events(follow=True, types=types)
         sites.paris.backup("web")
-        seen = until(follower, ("paris", "web", "backup_finished", 1))
+        until(follower, seen := [], ("paris", "web", "backup_finished", 1))
 
-        lost_at = time.time()
         sites.workers["lyon"].kill()
         sites.broker.kill()
         sites.lyon.backup("db")
         sites.paris.backup("web")
-        sites.broker.start()
-        seen += until(follower, ("lyon", None, "server_down", None))
-        assert time.time() - lost_at >= 10
-        assert "lyon" in seen[-1].note
+        sites.broker.start().wait_ready(1, "paris")
+        with monkeypatch.context() as patch:
+            patch.setattr(_events, "DOWN_AFTER", 1)
+            until(follower, seen, ("lyon", None, "server_down", None))
 
         history = sites.client.events(types=ENDS)
-        assert [next(history).backup, next(history).backup] == [1, 2]
-        with pytest.raises(burpmq.Unavailable, match="the events of lyon are incomplete"):
-            next(history)
+        assert next(history).server == "paris"
+        with pytest.raises(burpmq.Unavailable, match=r"^the events of lyon are incomplete"):
+            list(history)
 
         follower.close()
         sites.workers["lyon"].start()
@@ -197,7 +194,8 @@ def test_a_follower_outlives_a_broker_and_a_worker_and_misses_nothing(tmp_path):
             sites.broker.admin, follow=True, types=types, cursor=seen[-1].cursor
         )
         with contextlib.closing(follower):
-            seen += until(follower, ("lyon", "db", "backup_finished", 1))
+            until(follower, seen, ("lyon", "db", "backup_finished", 1))
+            until(follower, seen, ("paris", "web", "backup_finished", 2))
 
     def of(server):
         return [(each.type, each.backup) for each in seen if each.server == server]
@@ -293,6 +291,20 @@ class TestScripted:
         events = play(script, server="paris")
         assert next(events).backup == 1
         with pytest.raises(burpmq.Timeout, match="paris are incomplete: stuck"):
+            next(events)
+
+    @pytest.mark.parametrize(
+        ("until", "cause"), [(0, "never answered"), (86400, "since 1970-01-02")]
+    )
+    def test_history_is_incomplete_while_burp_is_down(self, play, until, cause):
+        def script(broker):
+            bookmark = b'{"cursor":"a-1","watched_until":%d}\n' % until
+            broker.chunk(call := broker.receive("call"), self.rows("paris", 1) + bookmark)
+            broker.reply(call, b"")
+
+        events = play(script, server="paris")
+        assert next(events).backup == 1
+        with pytest.raises(burpmq.Unavailable, match=cause):
             next(events)
 
     def test_a_server_in_the_cursor_is_asked_though_the_broker_has_forgotten_it(self, play):

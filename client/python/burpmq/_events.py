@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import time
 import uuid
 from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from typing import TYPE_CHECKING, Any
 
 from burpmq import _methods, _records
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 DOWN_AFTER = 10.0  # a stream that has been lost for this long is a server_down
 RETRY_EVERY = 1.0
 LIST_EVERY = 10.0  # how often a follower looks for new servers
+WATCH_LAG_MAX = 300  # it also allows for a worker whose clock is behind
 IDS_KEPT = 2000  # for each server, to drop what another worker repeats
 
 _NO_FAULT_OF_THE_SERVER = BadQuery, TooLarge, Cancelled
@@ -63,6 +65,7 @@ class _Feed:
         self.stream: Stream | None = None
         self.has_progressed = False  # this stream has given a new event
         self.error: Error | None = None
+        self._watched_until = math.inf  # as the last bookmark says
         self._lost_at: float | None = time.monotonic()  # None while the stream works
         self._lost_for = 0.0
         self._opened_at = 0.0
@@ -90,11 +93,22 @@ class _Feed:
         yield from self.note_return()
         row = self.rows.popleft()
         self._place.after = row["cursor"]
-        if "type" in row and row["id"] not in self._ids:
+        if "type" not in row:
+            self._watched_until = row["watched_until"]
+        elif row["id"] not in self._ids:
             self._ids[row["id"]], self.has_progressed = None, True
             if len(self._ids) > IDS_KEPT:
                 self._ids.popitem(last=False)
             yield _records.read_event(row, str(self._reader.cursor))
+
+    def why_incomplete(self, wanted_until: float) -> Error | None:
+        """A worker answers from its journal while burp is down, but can't see what happens."""
+        if self.error or self._watched_until >= wanted_until - WATCH_LAG_MAX:
+            return self.error
+        if not self._watched_until:
+            return Unavailable("burp has never answered its worker")
+        last = datetime.fromtimestamp(self._watched_until, timezone.utc)
+        return Unavailable(f"burp has not answered its worker since {last}")
 
     def note_end(self, error: Error | None) -> None:
         """Of the stream, once all its rows have been given."""
@@ -137,6 +151,7 @@ def _in_order_of_time(feeds: list[_Feed]) -> Iterator[Event]:
 
 
 def _read_to_the_end(reader: _Reader) -> StreamSteps[Event]:
+    began = time.time()
     reader.add((yield from _methods.server_names(reader.requests)))
     unended = {feed.open(follow=False): feed for feed in reader.feeds.values()}
     while unended:
@@ -151,7 +166,8 @@ def _read_to_the_end(reader: _Reader) -> StreamSteps[Event]:
         feed.note_end(wait.stream.error)
         if isinstance(feed.error, TRANSIENT) and feed.has_progressed:
             unended[feed.open(follow=False)] = feed
-    if errors := {name: feed.error for name, feed in reader.feeds.items() if feed.error}:
+    feeds = reader.feeds.items()
+    if errors := {name: error for name, feed in feeds if (error := feed.why_incomplete(began))}:
         causes = (f"the events of {name} are incomplete: {error}" for name, error in errors.items())
         raise error_for(next(iter(errors.values())).status, "; ".join(causes))
 
