@@ -236,6 +236,11 @@ def test_a_monitor_that_sees_no_clients_is_told_from_a_filter_that_selects_none(
         assert samples["burpmq_clients_unselected", server] == unselected
 
 
+def test_a_broker_without_servers_is_up_and_has_no_burp_up(stack):
+    with Exporter(stack.broker(pool=0), stack.dir) as exporter:
+        assert exporter.once("burpmq_broker_up", value=1) == {("burpmq_broker_up",): 1}
+
+
 def test_failures_neither_fall_nor_jump_when_another_worker_answers(stack):
     broker = stack.broker(pool=0)
     with ScriptedWorker(broker, "paris") as worker, Exporter(broker, stack.dir) as exporter:
