@@ -351,10 +351,10 @@ class TestScripted:
     def test_the_time_that_the_application_takes_is_no_outage(self, play, monkeypatch):
         def script(broker):
             lyon, paris = broker.receive("call"), broker.receive("call")
-            broker.chunk(paris, self.rows("paris", 1))
+            broker.chunk(lyon, self.rows("lyon", 1))
             while not seen:
                 broker.poll(0.01)
-            broker.chunk(lyon, self.rows("lyon", 2))
+            broker.chunk(paris, self.rows("paris", 2))
 
         skipped = [0]
         clock = SimpleNamespace(time=time.time, monotonic=lambda: time.monotonic() + skipped[0])
