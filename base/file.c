@@ -73,11 +73,10 @@ bool file_sync_name(const char *path, int fd, problem_t *problem)
     return done;
 }
 
-bool file_write_secret(const char *path, bytes_t contents, const owner_t *owner, problem_t *problem)
+/* `draft` has just been made, and is open as `fd`. That is -1 if it could not be. */
+static bool replace_with(const char *path, const char *draft, int fd, bytes_t contents,
+                         const owner_t *owner, problem_t *problem)
 {
-    char draft[PATH_MAX + 8];
-    snprintf(draft, sizeof draft, "%s.XXXXXX", path);
-    int fd = mkostemp(draft, O_CLOEXEC);
     bool renamed = fd >= 0 && file_overwrite(fd, contents) &&
                    (!owner || fchown(fd, owner->user, owner->group) == 0) && fsync(fd) == 0 &&
                    rename(draft, path) == 0;
@@ -90,6 +89,22 @@ bool file_write_secret(const char *path, bytes_t contents, const owner_t *owner,
             unlink(draft);
     }
     return done;
+}
+
+bool file_write_secret(const char *path, bytes_t contents, const owner_t *owner, problem_t *problem)
+{
+    char draft[PATH_MAX + 8];
+    snprintf(draft, sizeof draft, "%s.XXXXXX", path);
+    return replace_with(path, draft, mkostemp(draft, O_CLOEXEC), contents, owner, problem);
+}
+
+bool file_write_alone(const char *path, bytes_t contents, problem_t *problem)
+{
+    char draft[PATH_MAX + 8];
+    snprintf(draft, sizeof draft, "%s.draft", path);
+    unlink(draft);
+    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return replace_with(path, draft, fd, contents, NULL, problem);
 }
 
 int file_in_memory(bytes_t contents)

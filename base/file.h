@@ -20,6 +20,10 @@ MUST_CHECK char *file_read(const char *path, size_t max_size, size_t *size, prob
 MUST_CHECK bool file_write_secret(const char *path, bytes_t contents, const owner_t *owner,
                                   problem_t *problem);
 
+/* The same, for a file that has one writer. Its draft is always PATH.draft, so that those of
+ * writers that were killed don't pile up. */
+MUST_CHECK bool file_write_alone(const char *path, bytes_t contents, problem_t *problem);
+
 /* Waits until the creation or renaming of `path`, which is open as `fd`, is on disk. */
 MUST_CHECK bool file_sync_name(const char *path, int fd, problem_t *problem);
 

@@ -19,6 +19,7 @@ add_unit(broker daemon ${replaces} ${state})
 add_unit(gateway daemon ${replaces} "")
 add_unit(worker daemon "" ${state})
 add_unit(exporter exporter "" "")
+add_unit(events@ events "" "")
 
 install(FILES burpmq.sysusers DESTINATION lib/sysusers.d RENAME burpmq.conf)
 install(FILES burpmq.tmpfiles DESTINATION lib/tmpfiles.d RENAME burpmq.conf)

@@ -13,7 +13,7 @@ _burpmq() {
 
     COMPREPLY=()
     case $previous in
-    -c | --config | --creds | --out)
+    -c | --config | --creds | --out | --cursor)
         compopt -o default 2>/dev/null
         return 0
         ;;
@@ -22,6 +22,10 @@ _burpmq() {
     --log) choices='backup restore verify backup_stats restore_stats verify_stats' ;;
     --server | --endpoint | --listen | --max-age | --timeout | --warn | --crit) ;;
     --only | --label | --exclude) ;;
+    --exec) choices=$(compgen -c -- "$current") ;;
+    --since) choices='1h 24h 7d 30d' ;;
+    --type) choices=$("$program" events --help 2>/dev/null |
+        sed -n '/^Types:/,/^$/ {s/^Types://; s/[,.]//gp}') ;;
     key) choices=$(printf '%s\n' "${names[@]}" | sed -n 's/^key //p') ;;
     *)
         if [[ $current == -* ]]; then

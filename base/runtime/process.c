@@ -9,18 +9,32 @@
 
 #include "base/runtime/alloc.h"
 
-/* This process's environment with `setting` in place of its LD_PRELOAD. */
-static char **environment_with(char *setting)
+static size_t count_of(char **variables)
 {
     size_t count = 0;
-    while (environ[count])
+    while (variables && variables[count])
         count++;
-    char **environment = must(calloc(count + 2, sizeof *environment));
-    char **end = environment;
-    for (size_t i = 0; i < count; i++)
-        if (!setting || !bytes_start_with(bytes_of(environ[i]), "LD_PRELOAD="))
-            *end++ = environ[i];
-    *end = setting;
+    return count;
+}
+
+/* Replaces the variable of the same name, or else fills the NULL at the end. */
+static void put_variable(char **environment, char *variable)
+{
+    size_t name_size = strcspn(variable, "=") + 1;
+    while (*environment && strncmp(*environment, variable, name_size) != 0)
+        environment++;
+    *environment = variable;
+}
+
+/* This process's environment with the variables, and with `preload` unless that is NULL. */
+static char **environment_with(char **variables, char *preload)
+{
+    size_t inherited = count_of(environ), added = count_of(variables);
+    char **environment = must(calloc(inherited + added + 2, sizeof *environment));
+    for (size_t i = 0; i < inherited + added; i++)
+        put_variable(environment, i < inherited ? environ[i] : variables[i - inherited]);
+    if (preload)
+        put_variable(environment, preload);
     return environment;
 }
 
@@ -36,7 +50,8 @@ static _Noreturn void become(const process_plan_t *plan, char **environment, pid
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    signal(SIGPIPE, SIG_IGN); /* or burp, when its server refuses it, dies before it says so */
+    /* It is ignored for burp, which when its server refuses it would die before it says so. */
+    signal(SIGPIPE, plan->dies_of_sigpipe ? SIG_DFL : SIG_IGN);
 
     /* Move every descriptor clear of the numbers wanted before filling any of those. */
     int count = plan->fd_count;
@@ -60,7 +75,7 @@ pid_t process_start(const process_plan_t *plan, problem_t *problem)
         return -1;
     }
     char *preload = plan->preload ? must_format("LD_PRELOAD=%s", plan->preload) : NULL;
-    char **environment = environment_with(preload);
+    char **environment = environment_with(plan->variables, preload);
     pid_t parent = getpid();
     pid_t pid = fork();
     if (pid == 0)

@@ -14,6 +14,8 @@ typedef struct {
     const char *preload;      /* LD_PRELOAD for the child, or NULL */
     int fds[PROCESS_FDS_MAX]; /* fds[n] becomes the child's descriptor n; it gets no others */
     int fd_count;
+    char **variables;     /* NAME=VALUE, in place of this process's own; ends with NULL. Or NULL */
+    bool dies_of_sigpipe; /* as the programs in a shell's pipeline expect */
 } process_plan_t;
 
 /* The child's id, or -1. */

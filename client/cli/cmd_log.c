@@ -3,6 +3,7 @@
 
 #include "client/cli/backup.h"
 #include "client/cli/command.h"
+#include "client/cli/log_follow.h"
 
 static void print_line(void *arg, bytes_t line)
 {
@@ -54,7 +55,8 @@ static void explain_absence(answer_t *answer, const query_t *query)
 
 static void show_backup(const options_t *options, burpmq_t *mq, query_t *query, answer_t *answer)
 {
-    if (!backup_choose(answer, mq, query, options->words[1]) || !answer_get_list(answer, mq, query))
+    const char *word = options->words[1] ? options->words[1] : "latest";
+    if (!backup_choose(answer, mq, query, word) || !answer_get_list(answer, mq, query))
         return;
     if (answer->list.size)
         print_log(options, query, answer->list, NULL);
@@ -84,11 +86,13 @@ static void show_failure(const options_t *options, burpmq_t *mq, query_t *query,
 
 static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
+    if (options->value[OPTION_FOLLOW])
+        return log_follow(options, mq);
     const char *name = options->value[OPTION_LOG] ? options->value[OPTION_LOG] : "backup";
     query_t query = {
         .kind = QUERY_LOG, .client = bytes_of(options->words[0]), .log = bytes_of(name)};
     answer_t answer = {0};
-    if (strcmp(options->words[1], "failed") == 0)
+    if (bytes_are(bytes_of(options->words[1]), "failed"))
         show_failure(options, mq, &query, &answer);
     else
         show_backup(options, mq, &query, &answer);
@@ -101,12 +105,14 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
 
 const command_t command_log = {
     .name = "log",
-    .arguments = "CLIENT N",
-    .least = 2,
+    .arguments = "CLIENT [N]",
+    .least = 1,
     .most = 2,
-    .summary = "print a log of backup N, which may be `latest` or `failed`",
-    .details = "Prints a log of backup N. `latest` is the newest finished backup. `failed` is\n"
-               "the last attempt that failed, whose log the worker keeps after burp deletes it.",
-    .options = OPTIONS_TO_ASK | WITH(LOG),
+    .summary = "print a backup's log, or follow that of a running one",
+    .details = "Prints a log of backup N. `latest`, the default, is the newest finished backup.\n"
+               "`failed` is the last attempt that failed, whose log the worker keeps.\n\n"
+               "With --follow, N is by default the running backup. Its log is printed as it\n"
+               "grows, and the exit code is 0 once it has finished, or 5 if it has failed.",
+    .options = OPTIONS_TO_ASK | WITH(LOG) | WITH(FOLLOW),
     .run = run,
 };

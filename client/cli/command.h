@@ -18,5 +18,5 @@ typedef struct {
 } command_t;
 
 extern const command_t command_backups, command_check, command_clients, command_doctor,
-    command_exporter, command_key_add, command_key_list, command_key_revoke, command_log,
-    command_ls, command_query, command_report, command_status, command_top;
+    command_events, command_exporter, command_key_add, command_key_list, command_key_revoke,
+    command_log, command_ls, command_query, command_report, command_status, command_top;

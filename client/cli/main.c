@@ -8,9 +8,9 @@
 #include "client/cli/setup.h"
 
 static const command_t *const commands[] = {
-    &command_clients, &command_check,   &command_report,     &command_backups,  &command_log,
-    &command_ls,      &command_query,   &command_status,     &command_top,      &command_exporter,
-    &command_doctor,  &command_key_add, &command_key_revoke, &command_key_list,
+    &command_clients,  &command_check,  &command_events,  &command_report,     &command_backups,
+    &command_log,      &command_ls,     &command_query,   &command_status,     &command_top,
+    &command_exporter, &command_doctor, &command_key_add, &command_key_revoke, &command_key_list,
 };
 
 static void print_overview(void)
@@ -23,7 +23,8 @@ static void print_overview(void)
     }
     options_print_help(OPTIONS_TO_ASK | OPTIONS_ALWAYS);
     puts("\nExit codes: 0 done, 1 not found, 2 bad usage, query or configuration,\n"
-         "3 no answer, 4 denied. check has Nagios's.\n\n`burpmq COMMAND --help` says more.");
+         "3 no answer, 4 denied, 5 the followed backup failed. check has Nagios's.\n\n"
+         "`burpmq COMMAND --help` says more.");
 }
 
 static void print_help(const command_t *command)

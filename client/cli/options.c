@@ -64,6 +64,15 @@ static const spec_t specs[OPTION_COUNT] = {
     [OPTION_VERSION] = {"version", 'V', NULL, "print the version"},
 };
 
+/* In 0.1.0 these were not ambiguous. */
+static const struct {
+    const char *name;
+    option_t option;
+} abbreviations[] = {
+    {"ex", OPTION_EXCLUDE}, {"h", OPTION_HELP},    {"r", OPTION_ROLE},
+    {"s", OPTION_SERVER},   {"t", OPTION_TIMEOUT},
+};
+
 static const spec_t *spec_of(int code)
 {
     for (int i = 0; code && i < OPTION_COUNT; i++)
@@ -101,7 +110,7 @@ static bool refuse(const char *word, problem_t *problem)
 
 bool options_parse(options_t *options, int argc, char **argv, problem_t *problem)
 {
-    struct option long_options[OPTION_COUNT + 2] = {0};
+    struct option long_options[OPTION_COUNT + COUNT_OF(abbreviations) + 1] = {0};
     char letters[2 * OPTION_COUNT + 3] = "-:"; /* return words in order, and print nothing */
     for (int i = 0; i < OPTION_COUNT; i++) {
         bool valued = specs[i].value != NULL;
@@ -109,8 +118,10 @@ bool options_parse(options_t *options, int argc, char **argv, problem_t *problem
         if (specs[i].letter)
             sprintf(strchr(letters, '\0'), "%c%s", specs[i].letter, valued ? ":" : "");
     }
-    /* In 0.1.0 this abbreviation was not ambiguous. */
-    long_options[OPTION_COUNT] = (struct option){"r", true, NULL, FIRST_CODE + OPTION_ROLE};
+    for (size_t i = 0; i < COUNT_OF(abbreviations); i++) {
+        long_options[OPTION_COUNT + i] = long_options[abbreviations[i].option];
+        long_options[OPTION_COUNT + i].name = abbreviations[i].name;
+    }
 
     *options = (options_t){.words = argv};
     bool valid = true;

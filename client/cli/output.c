@@ -1,7 +1,10 @@
 #include "client/cli/output.h"
 
 #include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdarg.h>
+#include <unistd.h>
 
 #include "base/runtime/alloc.h"
 #include "base/runtime/text.h"
@@ -81,11 +84,11 @@ static bytes_t take_run(bytes_t *bytes, bool plain)
     return run;
 }
 
-void output_json(bytes_t json)
+void output_json_to(FILE *file, bytes_t json)
 {
     while (json.size) {
         bytes_t plain = take_run(&json, true);
-        fwrite(plain.data, 1, plain.size, stdout);
+        fwrite(plain.data, 1, plain.size, file);
         if (!json.size)
             return;
 
@@ -95,9 +98,14 @@ void output_json(bytes_t json)
         FILE *out = must(open_memstream(&quoted, &size));
         text_write_json(out, take_run(&json, false));
         fclose(out);
-        fwrite((char *)must(quoted) + 1, 1, size - 2, stdout);
+        fwrite((char *)must(quoted) + 1, 1, size - 2, file);
         free(quoted);
     }
+}
+
+void output_json(bytes_t json)
+{
+    output_json_to(stdout, json);
 }
 
 void output_text(bytes_t bytes)
@@ -122,4 +130,15 @@ bool output_flush(void)
         output_note("cannot write to standard output");
     failed = ferror(stdout) != 0;
     return !failed;
+}
+
+bool output_wait(int fd, nanos_t until)
+{
+    struct pollfd fds[] = {{STDOUT_FILENO, 0}, {fd, POLLIN}};
+    int wait_ms = until == NEVER ? -1 : (int)to_milliseconds(until - clock_now());
+    if (poll(fds, COUNT_OF(fds), wait_ms) <= 0 || !fds[0].revents)
+        return true;
+    raise(SIGPIPE); /* as a write would */
+    output_note("cannot write to standard output: its reader has gone");
+    return false;
 }

@@ -3,11 +3,19 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/clock.h"
 #include "client/cli/options.h"
 #include "client/lib/burpmq.h"
 
 /* If several requests fail, the command exits with the highest of their codes. */
-typedef enum { CODE_DONE, CODE_NOT_FOUND, CODE_BAD_USAGE, CODE_NO_ANSWER, CODE_DENIED } exit_code_t;
+typedef enum {
+    CODE_DONE,
+    CODE_NOT_FOUND,
+    CODE_BAD_USAGE,
+    CODE_NO_ANSWER,
+    CODE_DENIED,
+    CODE_BACKUP_FAILED,
+} exit_code_t;
 
 typedef struct {
     burpmq_status_t status;
@@ -39,9 +47,14 @@ void output_string(bytes_t bytes);
 
 /* Compact JSON as it is, except that what isn't printable UTF-8 is escaped. */
 void output_json(bytes_t json);
+void output_json_to(FILE *file, bytes_t json);
 
 /* Printable text, with its tabs. */
 void output_text(bytes_t bytes);
 
 /* False if anything could not be written. The first such call says why. */
 MUST_CHECK bool output_flush(void);
+
+/* Waits until `fd`, which may be -1, is readable, or until a moment. False, having said so, as soon
+ * as the reader of standard output has gone: the next write may be hours away. */
+MUST_CHECK bool output_wait(int fd, nanos_t until);

@@ -1,18 +1,11 @@
 #include "client/cli/stream.h"
 
-#include <poll.h>
-#include <signal.h>
-#include <unistd.h>
-
-/* The next chunk or the end, or NULL if the reader of standard output has gone. A first chunk may
- * take minutes, so waiting for a write to fail would notice that too late. */
+/* The next chunk or the end, or NULL if the reader of standard output has gone. */
 static burpmq_reply_t *await_reply(burpmq_t *mq, uint64_t id)
 {
-    struct pollfd fds[] = {{STDOUT_FILENO, 0}, {burpmq_fd(mq), POLLIN}};
     burpmq_reply_t *reply;
-    while (!(reply = burpmq_stream_read(mq, id, 0)))
-        if (poll(fds, COUNT_OF(fds), -1) > 0 && fds[0].revents)
-            break;
+    while (!(reply = burpmq_stream_read(mq, id, 0)) && output_wait(burpmq_fd(mq), NEVER))
+        ;
     return reply;
 }
 
@@ -29,11 +22,8 @@ exit_code_t stream_print(const options_t *options, burpmq_t *mq, uint64_t id, ch
             return output_failure(options,
                                   &(failure_t){BURPMQ_BURP_ERROR, {"the reply is not JSON"}});
     }
-    if (!reply) {
-        raise(SIGPIPE); /* as a write would */
-        output_note("cannot write to standard output: its reader has gone");
+    if (!reply)
         return CODE_NO_ANSWER;
-    }
     failure_t failure = {burpmq_reply_status(reply)};
     problem_set(&failure.problem, "%s", burpmq_reply_message(reply));
     burpmq_reply_destroy(&reply);

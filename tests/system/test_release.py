@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from lab import release
-from lab.host import BUILD
+from lab.host import BUILD, SOURCE
 from lab.library import library
 from lab.plugin import OK, UNKNOWN, check
 from lab.stack import run
@@ -108,8 +108,9 @@ def test_each_abbreviation_of_an_option_that_the_old_command_took_still_works(ol
     commands = ["clients", "log", "key add", "exporter", "doctor"]
     helps = [run("burpmq", *c.split(), "--help", build=old.build).stdout for c in commands]
     names = set(re.findall(r"^ .*? --([\w-]+)", "".join(helps), re.MULTILINE)) | {"version"}
-    new = {"recursive", "only", "label"}
-    assert not names & new
+    declared = re.findall(r'\] = \{"([\w-]+)"', (SOURCE / "client/cli/options.c").read_text())
+    new = set(declared) - names
+    assert {"recursive", "since"} <= new
     prefixes = {name[:size] for name in new for size in range(1, len(name))}
     shared = [p for p in prefixes if sum(name.startswith(p) for name in names) == 1]
     assert shared

@@ -33,18 +33,6 @@ bool reply_has_stats(const json_t *backup)
     return json_lists(json_get(backup, "logs"), "list", "backup_stats");
 }
 
-/* A backup has no action in its first moments. */
-bool reply_is_backing_up(const json_t *row)
-{
-    const json_t *children = json_get(row, "children");
-    bool backs_up = !json_first(children);
-    JSON_FOREACH(child, children) {
-        bytes_t action = bytes_of(json_text(child, "action"));
-        backs_up |= bytes_are(action, "backup") || bytes_are(action, "unknown");
-    }
-    return backs_up && strcmp(json_text(row, "run_status"), "running") == 0;
-}
-
 static const json_t *find_action(const json_t *row, const char *action)
 {
     JSON_FOREACH(child, json_get(row, "children"))

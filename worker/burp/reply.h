@@ -27,9 +27,6 @@ const json_t *reply_backup(const json_t *reply);
 backup_key_t reply_key(const json_t *backup);
 bool reply_has_stats(const json_t *backup);
 
-/* A client also runs to restore, verify or list. */
-bool reply_is_backing_up(const json_t *row);
-
 /* The number of the backup that the row's client is said to be making, or 0. */
 uint32_t reply_announced(const json_t *row);
 

@@ -67,16 +67,9 @@ static void fail(attempts_t *attempts, backup_key_t key, char *cause, backup_key
 bool attempts_note_activity(attempts_t *attempts, const json_t *row)
 {
     bool was_backing_up = attempts->backing_up;
-    attempts->backing_up = reply_is_backing_up(row);
+    attempts->backing_up = client_is_backing_up(row);
     attempts->announced = MAX(attempts->announced, reply_announced(row));
     return attempts->backing_up != was_backing_up;
-}
-
-/* A directory that has only just lost its link `working` would pass for a finished backup. */
-static bool is_success(const json_t *backup)
-{
-    return backup_is_finished(backup) &&
-           (reply_has_stats(backup) || json_lists(backup, "flags", "current"));
 }
 
 /* Whether the row has a good backup that is this attempt, or came after it. */
@@ -89,7 +82,7 @@ static bool has_succeeded(const json_t *row, backup_key_t attempt, backup_key_t 
         /* Without an anchor, it may be an old backup on storage that has been mounted again. */
         bool is_new = anchor.number ? key.number > anchor.number || key.timestamp > anchor.timestamp
                                     : key.timestamp >= attempt.timestamp;
-        if (is_success(backup) && is_later && is_new)
+        if (backup_has_succeeded(backup) && is_later && is_new)
             return true;
     }
     return false;
@@ -183,7 +176,7 @@ void attempts_note_log(attempts_t *attempts, const json_t *row, backup_key_t lat
         attempts->log = backup_log_shorten(log, FAILURE_LOG_MAX);
     }
     /* Without a word in the log, a second failure takes two looks: it may be about to resume. */
-    bool has_stopped = !may_be_running(attempts, now) && !reply_is_backing_up(row) &&
+    bool has_stopped = !may_be_running(attempts, now) && !client_is_backing_up(row) &&
                        !(has_grown && is_recorded(attempts));
     if (attempts->log && (has_stopped || backup_log_has_failed(log)))
         fail(attempts, attempts->unfinished, backup_log_cause(log), latest);
