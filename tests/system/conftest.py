@@ -6,6 +6,7 @@ import pytest
 from lab import burpui
 from lab.burp import BURP, Lab, Monitor
 from lab.scripted_burp import ScriptedBurp
+from lab.scripted_worker import ScriptedWorker
 from lab.stack import Stack
 
 AWKWARD_NAMES = [
@@ -127,3 +128,12 @@ def scripted(tmp_path, stack):
     burp = ScriptedBurp(tmp_path / "scripted")
     yield burp
     burp.release()  # before the stack stops, which waits for the requests in hand
+
+
+@pytest.fixture(scope="module")
+def scripted_sites(tmp_path_factory):
+    """A broker, and the scripted workers of lyon and paris."""
+    with Stack(tmp_path_factory.mktemp("sites")) as stack:
+        broker = stack.broker(pool=0)
+        with ScriptedWorker(broker, "lyon") as lyon, ScriptedWorker(broker, "paris") as paris:
+            yield broker, lyon, paris

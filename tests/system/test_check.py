@@ -5,24 +5,16 @@ import re
 
 import pytest
 from lab.plugin import CRITICAL, OK, UNKNOWN, WARNING, check, clients
-from lab.scripted_worker import ScriptedWorker, verdict
-from lab.stack import Stack, run
+from lab.scripted_worker import verdict
+from lab.stack import run
 
 FAILED = verdict("web3", "failed", "warning", note="Hard quota exceeded")
 
 
-@pytest.fixture(scope="module")
-def sites(tmp_path_factory):
-    with Stack(tmp_path_factory.mktemp("sites")) as stack:
-        broker = stack.broker(pool=0)
-        with ScriptedWorker(broker, "lyon") as lyon, ScriptedWorker(broker, "paris") as paris:
-            yield broker, lyon, paris
-
-
 @pytest.fixture(autouse=True)
-def broker(sites):
+def broker(scripted_sites):
     """lyon has db1, and paris has web1 and web2. All are good."""
-    broker, lyon, paris = sites
+    broker, lyon, paris = scripted_sites
     lyon.rows = [verdict("db1", labels=["os: Debian, 12", "prod"])]
     paris.rows = [verdict("web1", labels=["prod"]), verdict("web2", labels=["test"])]
     lyon.end = paris.end = "ok"
@@ -30,13 +22,13 @@ def broker(sites):
 
 
 @pytest.fixture
-def lyon(sites):
-    return sites[1]
+def lyon(scripted_sites):
+    return scripted_sites[1]
 
 
 @pytest.fixture
-def paris(sites):
-    return sites[2]
+def paris(scripted_sites):
+    return scripted_sites[2]
 
 
 def listed(broker, *args):

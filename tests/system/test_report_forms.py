@@ -13,8 +13,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from lab.failures import DAY, HOUR
 from lab.report import Page, report, servers, sheet, text_of
-from lab.scripted_worker import ScriptedWorker, verdict
-from lab.stack import Stack
+from lab.scripted_worker import verdict
 
 IDS = itertools.count()
 FORMS = [[], ["--json"], ["--csv"], ["--html"]]
@@ -66,18 +65,10 @@ def tell(worker, *events, watched_until=None):
     worker.events = [*events, {"watched_until": ago(0) if watched_until is None else watched_until}]
 
 
-@pytest.fixture(scope="module")
-def sites(tmp_path_factory):
-    with Stack(tmp_path_factory.mktemp("sites")) as stack:
-        broker = stack.broker(pool=0)
-        with ScriptedWorker(broker, "lyon") as lyon, ScriptedWorker(broker, "paris") as paris:
-            yield broker, lyon, paris
-
-
 @pytest.fixture(autouse=True)
-def broker(sites):
+def broker(scripted_sites):
     """lyon has db1, with one backup. paris has web1 and web2, with none. All are good."""
-    broker, lyon, paris = sites
+    broker, lyon, paris = scripted_sites
     lyon.rows, paris.rows = [verdict("db1")], [verdict("web1"), verdict("web2")]
     tell(lyon, finished("db1", ago(1)))
     tell(paris)
@@ -86,8 +77,8 @@ def broker(sites):
 
 
 @pytest.fixture
-def paris(sites):
-    return sites[2]
+def paris(scripted_sites):
+    return scripted_sites[2]
 
 
 def test_attempts_count_once_in_any_order_and_only_within_the_period(broker, paris):
