@@ -14,7 +14,7 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
         code = output_failure(options, &failure);
     else
         code = (request.follows ? events_follow : events_merge)(&sink, options, mq);
-    if (code == CODE_DONE && !sink.delivered && !request.cursor_path && !request.is_json)
+    if (code == CODE_DONE && !sink.has_news && !request.cursor_path && !request.is_json)
         output_note("no events%s%s", request.client ? " of a client named " : "",
                     request.client ? request.client : "");
     sink_close(&sink);

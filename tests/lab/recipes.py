@@ -1,4 +1,4 @@
-"""The scripts in docs/events.md, run as the packaged unit runs them, and servers for them to reach."""
+"""The scripts in docs/events.md, run as their unit runs them, and servers for them to reach."""
 
 from __future__ import annotations
 
@@ -97,7 +97,7 @@ class _MailSession(socketserver.StreamRequestHandler):
                     email.message_from_bytes(text, policy=email.policy.default)
                 )
                 return
-            assert line.endswith(b"\r\n") and len(line) <= 1000, line
+            assert re.fullmatch(rb"[^\r\n]{0,998}\r\n", line), line
             text += line.removeprefix(b".")
 
 

@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import time
 
 import pytest
 from lab.follower import Follower
-from lab.host import BUILD, is_running, wait_for
+from lab.host import BUILD, SOURCE, is_running, wait_for
 from lab.recipes import MailServer, as_unit, settings_for
 from lab.scripted_worker import ScriptedWorker
 from lab.wire import Peer
@@ -193,22 +194,18 @@ def test_a_stream_that_times_out_during_a_slow_command_is_resumed(broker, tmp_pa
 
 
 def test_the_start_of_a_first_run_outranks_a_later_since(broker, follow):
-    broker.stop()
     with follow("--since=2023-11-20") as first:
         first.wait_for_text("err", "waiting for a server")
-    broker.start()
     with worker(broker, "paris", bookmark()) as paris:
         assert broker.cli("events", "--since=1h", "--cursor=cursor", cwd=first.dir).returncode == 0
     assert paris.params == [{"follow": False, "since": time.mktime((2023, 11, 20, *[0] * 5, -1))}]
 
 
 def test_following_a_file_that_began_with_the_whole_journal_reads_that_first(broker, follow):
-    with follow() as run:
-        run.kill()
-        (run.dir / "cursor").write_text("[Cursor]\nformat = 1\nsince = 0\n")
-        with worker(broker, "paris", event(1), bookmark()) as paris:
-            run.start()
-            wait_for("a second stream", lambda: len(paris.params) > 1)
+    run = follow()
+    assert broker.cli("events", "--cursor=cursor", cwd=run.dir).returncode == 3
+    with worker(broker, "paris", event(1), bookmark()) as paris, run:
+        wait_for("a second stream", lambda: len(paris.params) > 1)
     assert paris.params[:2] == [{"follow": False}, {"follow": True, "cursor": "c-end"}]
 
 
@@ -301,3 +298,15 @@ def test_bad_usage_is_named(broker, tmp_path, args, cause):
     result = broker.cli(*args, cwd=tmp_path)
     assert (result.returncode, result.stdout) == (2, "")
     assert cause in result.stderr
+
+
+def test_the_help_and_the_manual_give_every_type_and_variable(broker):
+    types = set(re.findall(r'X\(\w+, "(\w+)"', (SOURCE / "proto/event_type.h").read_text()))
+    manual = (SOURCE / "docs/events.md").read_text()
+    assert types <= set(re.findall(r"`(\w+)`", manual.partition("## Types")[2].partition("##")[0]))
+    listed = broker.cli("events", "--help").stdout.partition("Types:")[2].partition("\n\n")[0]
+    assert set(re.findall(r"\w+", listed)) == types
+    with worker(broker, "paris", event(1), bookmark()):
+        variables = re.findall(r"^BURPMQ_\w+", broker.cli("events", "--exec=env").stdout, re.M)
+    inherited = {"BURPMQ_CREDS", *os.environ}
+    assert set(variables) - inherited == set(re.findall(r"`(BURPMQ_\w+)`", manual))

@@ -7,6 +7,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -15,6 +16,7 @@ from lab.failures import doomed_backup, exceed_quota
 from lab.follower import Follower
 from lab.host import wait_for
 from lab.recipes import MailServer, WebServer, as_unit, settings_for
+from lab.scripted_worker import ScriptedWorker
 from lab.stack import Stack
 
 FOLLOW = ("events", "--follow", "--json", "--cursor", "cursor")
@@ -175,6 +177,25 @@ def changing_workers_repeats_nothing_even_across_a_restart(lab, site, stack, nam
 
 
 @story
+def slow_command_makes_no_outage_of_a_server_that_is_back_meanwhile(lab, site, stack, name):
+    broker = stack.broker(pool=0)
+    command = 'echo "$BURPMQ_TYPE"; test "$BURPMQ_ID" != slow || sleep 11'
+    with (
+        ScriptedWorker(broker, "paris") as paris,
+        ScriptedWorker(broker, "lyon") as lyon,
+        Follower(stack.dir, broker.admin, "events", "-f", "--exec", command) as follower,
+    ):
+        lyon.events_end = "busy"
+        paris.events = [{"cursor": "a"}]
+        follower.wait_for_text("err", "waiting for lyon")
+        paris.events = [{"cursor": "b", "id": "slow", "server": "paris", "type": "first"}]
+        follower.wait_for_text("out", "first")
+        lyon.events = [{"cursor": "a", "id": "next", "server": "lyon", "type": "second"}]
+        follower.wait_for_text("out", "second")
+    assert follower.read("out").split() == ["first", "second"]
+
+
+@story
 def recipes_in_the_manual_deliver_as_the_unit_runs_them(lab, site, stack, name):
     wait_until_watched(site)
     with MailServer() as mail, WebServer(503, 302) as web:
@@ -184,9 +205,7 @@ def recipes_in_the_manual_deliver_as_the_unit_runs_them(lab, site, stack, name):
             for follower in (mailer, poster):
                 follower.wait_for_text("cursor", "cursor = ")
             exceed_quota(lab, name)
-            failed = poster.wait_for_text("err", "Trying again in 2s") or wait_for(
-                "the post", lambda: web.accepted(client=name, type="backup_failed")
-            )
+            failed = wait_for("the post", lambda: web.accepted(client=name, type="backup_failed"))
             subject = f"burp: backup_failed paris/{name}"
             message = wait_for("the mail", lambda: mail.with_subject(subject))
     assert message["Message-ID"] == f"<{failed['id']}@burpmq>"
@@ -259,15 +278,9 @@ def replaced_attempt_has_failed_though_its_number_succeeds(lab, site, stack, nam
             follower = exits.enter_context(follow_log(site, stack, name))
             follower.wait_for_text("out", "Begin phase2")
             follower.process.send_signal(signal.SIGSTOP)
-        stamp = (lab.spool / name / "working/timestamp").stat().st_mtime
+        began = time.time()
         (lab.data / name / "pipe").unlink()
-        wait_for(
-            "another second",
-            lambda: (
-                (lab.data / name / "file").touch()
-                or (lab.data / name / "file").stat().st_mtime > stamp + 1
-            ),
-        )
+        wait_for("another timestamp", lambda: int(time.time()) > began)
         back_up(lab, name)
         follower.process.send_signal(signal.SIGCONT)
         assert follower.wait() == 5

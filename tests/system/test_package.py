@@ -105,6 +105,17 @@ def test_the_exporters_unit_names_its_key_when_that_is_missing(root):
     root.run(f"touch {key}; {check}; rm {key}")
 
 
+def test_the_unit_for_events_is_hardened_and_names_what_it_lacks(root):
+    unit, key, script = "burpmq-events@hook.service", "events.creds", "events/hook"
+    assert root.run(f"systemd-analyze verify --man=no {unit} 2>&1") == ""
+    root.run(f"systemd-analyze security --offline=true --threshold=25 /lib/systemd/system/{unit}")
+    check = f"systemd-analyze condition --unit={unit} 2>&1"
+    for path in (f"/etc/burpmq/{script}", f"/etc/burpmq/{key}"):
+        assert f"{path} failed" in root.run(f"! {check}")
+        root.run(f"install -D /bin/true {path}")
+    root.run(f"{check}; rm -r /etc/burpmq/events*")
+
+
 @pytest.mark.parametrize("program", ["burpmq", *DAEMONS])
 def test_the_program_has_the_packages_version_and_a_man_page(root, program):
     version = root.run("dpkg-query -W -f '${Version}' burpmq")
@@ -126,6 +137,9 @@ def test_pkg_config_finds_the_library_and_its_header(root):
         ("key re", "revoke"),
         ("key add x --ro", "--role"),
         ("ls web 1 --r", "--recursive"),
+        ("log web --f", "--follow"),
+        ("events --type server_u", "server_up"),
+        ("report --ht", "--html"),
     ],
 )
 def test_bash_completes(root, line, offered):

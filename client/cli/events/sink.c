@@ -86,7 +86,7 @@ static bool deliver(sink_t *sink, const json_t *event, position_t *position, pos
         return give_up(sink);
     *position = after;
     seen_add(position->seen, seen_digest(json_text(event, "id")));
-    sink->delivered++;
+    sink->has_news |= strcmp(json_text(event, "type"), event_type_name(EVENT_GAP)) != 0;
     sink->is_unsaved = true;
     if (!request->command)
         return true;

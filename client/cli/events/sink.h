@@ -15,7 +15,7 @@ typedef struct {
     cursor_file_t *file; /* or NULL */
     bool is_unsaved;     /* more than bookmarks have moved the positions */
     nanos_t saved_at;
-    size_t delivered;
+    bool has_news; /* an event other than a gap has gone out */
     exit_code_t code;
 } sink_t;
 
