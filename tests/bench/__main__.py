@@ -23,6 +23,7 @@ BENCHMARKS = [
     "memory",
     "fleet",
     "health",
+    "events",
     "chaos",
 ]
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import re
 import subprocess
 from typing import Any
 
@@ -55,10 +57,12 @@ def interrupt(lab: Lab, name: str) -> None:
     conf, log = lab.dir / f"{name}.conf", spool / "working/log"
     if "read_fifo" not in conf.read_text():
         conf.write_text(f"{conf.read_text()}read_fifo = {pipe}\n")
-    before = log.read_bytes() if log.exists() else b""
+    began = set(re.findall(rb"burp\[\d+\]", log.read_bytes())) if log.exists() else set()
 
     def says_again(text: bytes) -> bool:
-        return log.exists() and log.read_bytes().count(text) > before.count(text)
+        with contextlib.suppress(FileNotFoundError):
+            return bool(set(re.findall(rb"(burp\[\d+\]) " + text, log.read_bytes())) - began)
+        return False
 
     pipe.unlink(missing_ok=True)
     os.mkfifo(pipe)
