@@ -245,16 +245,16 @@ def test_failures_neither_fall_nor_jump_when_another_worker_answers(stack):
     broker = stack.broker(pool=0)
     with ScriptedWorker(broker, "paris") as worker, Exporter(broker, stack.dir) as exporter:
         steps = [(100, 40, 0), (100, 42, 2), (200, 3, 2), (200, 4, 3), (100, 43, 3), (100, 44, 4)]
-        for step, (counted_since, failures, total) in enumerate(steps, 1):
+        for step, (counted_by, failures, total) in enumerate(steps, 1):
             worker.rows = [
-                verdict("web", warn=step, failures=failures, counted_since=counted_since)
+                verdict("web", warn=step, failures=failures, counted_by=counted_by)
             ]
             samples = exporter.once("burpmq_client_warn_seconds", "paris", "web", value=step)
             assert samples["burpmq_client_failures_total", "paris", "web"] == total
 
         worker.end = "unavailable"
         exporter.once("burp_up", "paris", value=0)
-        worker.rows, worker.end = [verdict("web", failures=46, counted_since=100)], "ok"
+        worker.rows, worker.end = [verdict("web", failures=46, counted_by=100)], "ok"
         samples = exporter.once("burp_up", "paris", value=1)
         assert samples["burpmq_client_failures_total", "paris", "web"] == 6
 

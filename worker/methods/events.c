@@ -19,7 +19,8 @@ static bool read_spec(feed_spec_t *spec, bytes_t text, problem_t *problem)
     };
     json_t *json = params_read(text, params, problem);
     spec->filter.types = ~0U;
-    spec->cursor.floor = MIN(since, CURSOR_TIME_MAX);
+    /* A follower whose clock is ahead of this one must not lose the events in between. */
+    spec->cursor.floor = MIN(since, spec->follows ? time(NULL) : CURSOR_TIME_MAX);
     bool valid = json && (!cursor.data || cursor_parse(cursor, &spec->cursor, problem)) &&
                  (!types.data || event_types_parse(types, &spec->filter.types, problem)) &&
                  (!spec->recaps || since >= 0 || FAIL(problem, "recap needs since"));

@@ -57,8 +57,9 @@ static void print_row(FILE *out, const judge_t *judge, const client_record_t *re
         fputs("null", out);
     fprintf(out, ",\"unfinished\":%s", evidence.running ? "true" : "false");
     json_write_figure(out, "failures", record->announced.failures);
-    json_write_figure(out, "counted_since",
-                      journal_head(inventory_journal(judge->backend->inventory))->began);
+    const journal_head_t *head = journal_head(inventory_journal(judge->backend->inventory));
+    json_write_figure(out, "counted_since", head->began);
+    json_write_figure(out, "counted_by", head->id % INT32_MAX);
     fputs("}\n", out);
 }
 

@@ -55,7 +55,7 @@ bool recap_step(recap_t *recap, inventory_t *inventory, const event_filter_t *fi
             inventory_want_history(inventory, filter->burp_client, recap->since);
         return false;
     }
-    if (record->listing_error)
+    if (record->listing_error || !record->can_be_asked)
         add_gap(recap, record, server, events);
     else
         add_backups(recap, record, server, events);

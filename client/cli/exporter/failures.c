@@ -21,7 +21,7 @@ static failure_count_t count_client(const failures_t *earlier, const verdict_t *
                        : NULL;
     if (before)
         count.counter = before->counter;
-    counter_follow(&count.counter, client->counted_since, client->failures);
+    counter_follow(&count.counter, client->counted_by, client->failures);
     return count;
 }
 

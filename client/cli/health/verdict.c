@@ -59,7 +59,7 @@ verdict_t verdict_read(const json_t *row)
         .verdict_age = age && age->type == JSON_NUMBER ? strtod(age->value.data, NULL) : -1,
         .unfinished = unfinished && bytes_are(unfinished->value, "true"),
         .failures = answer_figure(row, "failures"),
-        .counted_since = answer_figure(row, "counted_since"),
+        .counted_by = answer_figure(row, "counted_by"),
         .number = json_integer(backup, "number"),
         .timestamp = json_integer(backup, "timestamp"),
         .ended = json_integer(backup, "ended"),
