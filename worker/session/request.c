@@ -267,7 +267,7 @@ static void send_piece(request_t *request, message_type_t type, bytes_t payload,
         message.age_ms = to_milliseconds(now - request->asked_at);
         message.size = request->producer->size;
     }
-    if (payload.size)
+    if (payload.size || type == MESSAGE_CHUNK)
         message.offset = request->sent;
     request->sent += payload.size;
     request->sent_at = now;
