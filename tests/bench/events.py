@@ -14,7 +14,7 @@ from lab import event_chaos
 from lab.burp import Lab
 from lab.gauges import cpu_seconds, cpu_seconds_with_forks, megabytes
 from lab.host import BUILD, wait_for
-from lab.journal import Follower, told
+from lab.journal import Follower, read, told
 from lab.library import Client
 from lab.stack import Broker, Stack
 
@@ -24,14 +24,14 @@ from bench.tools import scratch_stack, wait_for_inventory
 CLIENTS, BACKUPS, FOLLOWERS, QUIET_SECONDS, KILL_SECONDS = 100, 15, 1000, 30, 300
 
 
-def delays(lab: Lab, broker: Broker) -> list[float]:
+def delays(lab: Lab, broker: Broker, backups: int) -> list[float]:
     """From the moment that burp's server has finished a backup until the command prints that."""
     command = [BUILD / "bin/burpmq", "--creds", broker.admin, "events", "--follow", "--json"]
     options = ["seed", "--type=backup_finished"]
     chance, seconds = random.Random(1), []
     with subprocess.Popen([*map(str, command), *options], stdout=subprocess.PIPE) as follower:
         assert follower.stdout
-        for _ in range(BACKUPS):
+        for _ in range(backups):
             time.sleep(chance.uniform(5, 7))  # so that none starts in step with the worker's polls
             lab.backup("seed")
             ended = time.perf_counter()
@@ -67,10 +67,10 @@ def quiet_cost(lab: Lab, broker: Broker, followers: list[Follower]) -> tuple[flo
 
 def crowd(lab: Lab, broker: Broker) -> Iterator[Figure]:
     alone = quiet_cost(lab, broker, [])
+    before = broker.metrics()["burp_queries"]
     with contextlib.ExitStack() as exits:
         clients = [exits.enter_context(Client(broker.admin)) for _ in range(FOLLOWERS // 10)]
         followers = [Follower(client) for client in clients for _ in range(10)]
-        before = broker.metrics()["burp_queries"]
         together = quiet_cost(lab, broker, followers)
         lab.backup("seed")
         ended = time.perf_counter()
@@ -79,26 +79,31 @@ def crowd(lab: Lab, broker: Broker) -> Iterator[Figure]:
         asked = broker.metrics()["burp_queries"] - before
     yield Figure("Queries to burp for 1,000 followers", asked, "", at_most=0)
     what = "The worker's own queries meanwhile, each second"
-    yield Figure(what, together[0], "", "with no follower", alone[0], cost=True)
+    yield Figure(what, together[0], "", "with no follower", alone[0], at_most=1.1, cost=True)
     what = "burp's server meanwhile, of a core"
     yield Figure(what, together[1], "%", "with no follower", alone[1], cost=True)
     yield Figure("The broker and the worker meanwhile, of a core", together[2], "%")
     yield Figure("A backup's end has reached all 1,000", last, "s")
 
 
-def churn(lab: Lab, follower: Follower, rounds: int) -> float:
-    """Adds and removes 1,000 clients again and again. Returns the seconds that the last round took."""
+def churn(lab: Lab, follower: Follower, rounds: int) -> list[str]:
+    """Adds and removes 1,000 clients again and again. Returns the ids of the events."""
     files = [lab.dir / f"clients/extra{number:04d}" for number in range(1000)]
+    ids = []
     for _ in range(rounds):
         follower.rows.clear()
-        began = time.perf_counter()
         for file in files:
             file.write_text("password = lab\n")
         wait_for("them", lambda: len(told(follower.take(), "client_added")) == len(files))
         for file in files:
             file.unlink()
         wait_for("them", lambda: len(told(follower.take(), "client_removed")) == len(files))
-    return time.perf_counter() - began
+        ids += ids_of(follower)
+    return ids
+
+
+def ids_of(follower: Follower) -> list[str]:
+    return [row["id"] for row in follower.take() if "id" in row]
 
 
 def stall(lab: Lab, broker: Broker, stack: Stack) -> Iterator[Figure]:
@@ -106,14 +111,17 @@ def stall(lab: Lab, broker: Broker, stack: Stack) -> Iterator[Figure]:
         return megabytes(broker.pid, "VmRSS") + megabytes(broker.worker_pid() or 0, "VmRSS")
 
     reader = Follower(stack.client(broker.admin))
-    alone = churn(lab, reader, 3)
-    Follower(stack.client(broker.admin, timeout=3600))
-    before = memory()
-    beside = churn(lab, reader, 10)
-    what = "2,000 events reach a follower, beside one that has stalled"
-    yield Figure(what, beside, "s", "alone", alone, cost=True)
-    what = "Growth of the broker and the worker, while 20,000 events pass the stalled one"
-    yield Figure(what, memory() - before, "MB")
+    stalled = Follower(stack.client(broker.admin, timeout=3600))
+    ids = churn(lab, reader, 3)  # more than its stream's window holds
+    early, before = len(ids), memory()
+    ids += churn(lab, reader, 7)
+    what = f"One follower stalls: the broker's and worker's memory, {len(ids):,} events later"
+    yield Figure(what, memory(), "MB", f"after {early:,}", before, at_most=1.1, cost=True)
+    what = "A backup's end reaches another meanwhile: median"
+    yield Figure(what, statistics.median(delays(lab, broker, 5)), "s", at_most=3)
+    wait_for("it to catch up", lambda: told(stalled.take(), "backup_finished"))
+    missing = len(set(ids) - set(ids_of(stalled)))
+    yield Figure("Events that the stalled one lacks once it reads again", missing, "", at_most=0)
 
 
 def measure() -> Iterator[Figure]:
@@ -121,7 +129,9 @@ def measure() -> Iterator[Figure]:
         lab.fleet(CLIENTS, 30)
         broker = stack.broker(pool=4, **lab.worker_settings)
         wait_for_inventory(broker.wait_ready())
-        seconds = delays(lab, broker)
+        # The worker would otherwise still be reading old backups' figures, ever fewer of them.
+        read(stack.client(broker.admin), since=0, recap=True)
+        seconds = delays(lab, broker, BACKUPS)
         what = "A backup's end reaches `burpmq events --follow`"
         yield Figure(f"{what}: median", statistics.median(seconds), "s", at_most=3)
         yield Figure(f"The slowest of {BACKUPS}", max(seconds), "s")
@@ -130,5 +140,10 @@ def measure() -> Iterator[Figure]:
     with scratch_stack() as stack:
         outcome = event_chaos.run(stack, random.randrange(1000), KILL_SECONDS)
     deeds, kills = sum(outcome.deeds.values()), sum(outcome.kills.values())
-    yield Figure(f"Wrong or missing, of {deeds} events through {kills} kills", len(outcome.wrong), "", at_most=0)
+    yield Figure(
+        f"Wrong or missing, of {deeds} events through {kills} kills",
+        len(outcome.wrong),
+        "",
+        at_most=0,
+    )
     yield Figure(f"Starts and failures missed inside the {outcome.gaps} gaps", outcome.excused, "")

@@ -53,7 +53,14 @@ class Follower(Daemon):
         super().__init__(directory)
         self.printed, self.cursor = directory / "printed", directory / "cursor"
         self.printed.touch()
-        self.command = [BUILD / "bin/burpmq", "--creds", credentials, "events", "--follow", "--json"]
+        self.command = [
+            BUILD / "bin/burpmq",
+            "--creds",
+            credentials,
+            "events",
+            "--follow",
+            "--json",
+        ]
 
     def start(self) -> Follower:
         with self.printed.open("ab") as out, self.log_path.open("ab") as log:
@@ -75,7 +82,9 @@ class EventChaos:
         self.labs, self.seed = labs, seed
         self.outcome = Outcome()
         self.done = threading.Event()
-        self.deeds: list[tuple[Deed, float, float]] = []  # with the time in which each could be seen
+        self.deeds: list[
+            tuple[Deed, float, float]
+        ] = []  # with the time in which each could be seen
         for lab in labs.values():
             for name in CLIENTS:
                 lab.add_client(name)
@@ -93,7 +102,9 @@ class EventChaos:
         credentials = first.add_key("follower", endpoints=endpoints)
         self.follower = Follower(stack.dir / "follower", credentials).start()
         cursor = self.follower.cursor
-        wait_for("its place", lambda: cursor.exists() and all(s in cursor.read_text() for s in labs))
+        wait_for(
+            "its place", lambda: cursor.exists() and all(s in cursor.read_text() for s in labs)
+        )
         self.parts: list[Daemon] = [*brokers, *workers, self.follower]
 
     def _work(self, server: str, name: str) -> None:

@@ -246,9 +246,7 @@ def test_failures_neither_fall_nor_jump_when_another_worker_answers(stack):
     with ScriptedWorker(broker, "paris") as worker, Exporter(broker, stack.dir) as exporter:
         steps = [(100, 40, 0), (100, 42, 2), (200, 3, 2), (200, 4, 3), (100, 43, 3), (100, 44, 4)]
         for step, (counted_by, failures, total) in enumerate(steps, 1):
-            worker.rows = [
-                verdict("web", warn=step, failures=failures, counted_by=counted_by)
-            ]
+            worker.rows = [verdict("web", warn=step, failures=failures, counted_by=counted_by)]
             samples = exporter.once("burpmq_client_warn_seconds", "paris", "web", value=step)
             assert samples["burpmq_client_failures_total", "paris", "web"] == total
 

@@ -131,6 +131,62 @@ def test_a_first_start_announces_nothing_old_but_can_recap_it(lab, site):
     assert site.read()[-1]["watched_until"] >= failed_at
 
 
+def test_a_recap_has_a_gap_for_a_client_that_burp_cannot_be_asked_about(lab, site):
+    lab.clone("seed", "we:ird", 1)
+    site.worker()
+    recap = site.read(since=int(time.time()) - DAY, recap=True)
+    assert told(recap) == [("gap", None, None), (FINISHED, "seed", 1), ("gap", "we:ird", None)]
+
+
+def test_a_follower_whose_clock_is_ahead_hears_what_happens_now(lab, site):
+    site.worker()
+    site.cursor()
+    follower = site.follow(since=int(time.time()) + DAY)
+    lab.backup("seed")
+    follower.wait(FINISHED)
+    assert told(follower.rows) == [(STARTED, "seed", 2), (FINISHED, "seed", 2)]
+
+
+def test_each_worker_has_its_own_counted_by_and_keeps_it_across_a_restart(stack, scripted):
+    broker = stack.broker(pool=0)
+    key, client = broker.add_key("site", "worker"), stack.client(broker.admin)
+    first, second = (stack.worker(key, pool=1, **scripted.settings) for _ in range(2))
+    broker.wait_ready(2)
+
+    def counted_by():
+        broker.wait_for_metrics(workers=1, children_ready=1)
+        return client.drain(client.submit_stream("health")).rows()[0]["counted_by"]
+
+    first.stop()
+    before = counted_by()
+    second.stop()
+    first.start()
+    assert counted_by() != before
+    first.stop()
+    second.start()
+    assert counted_by() == before
+
+
+def test_a_recap_that_waits_for_burp_after_its_first_row_is_kept_alive(stack, scripted):
+    stats = "c:scripted:b:1:l:backup_stats"
+    backup = {"number": 1, "timestamp": 1_700_000_000, "flags": ["current"]}
+    backup["logs"] = {"list": ["backup_stats"]}
+    for query in ("c:", "c:scripted"):
+        scripted.answer_clients(
+            query, {"name": "scripted", "run_status": "idle", "backups": [backup]}
+        )
+    scripted.hold(stats)
+    broker = stack.broker(pool=2, **scripted.settings)
+    wait_for("the question", lambda: scripted.held(stats))
+    client = stack.client(broker.admin, timeout=3)
+    stream = client.submit_stream("events", None, {"since": 0, "recap": True})
+    assert told(client.stream_read(stream, 30).rows()) == [("gap", None, None)]
+    ended = client.stream_read(stream, 2)  # the worker sends an empty chunk after 1 s
+    assert not ended, ended.message
+    scripted.release()
+    assert told(client.drain(stream).rows()) == [(FINISHED, "scripted", 1)]
+
+
 def test_what_happened_while_the_worker_was_dead_follows_a_gap(lab, site):
     worker = site.worker()
     site.cursor()

@@ -38,6 +38,7 @@ def labs():
         for name in ("db", "noisy"):
             paris.add_client(name)
         add_history(lyon, "web", 2)
+        add_history(lyon, "co:lon", 2)
         add_history(lyon, MARKUP, 1, label=FORMULA)
         add_history(lyon, FORMULA, 1, label=MARKUP)
         for lab in (paris, lyon):
@@ -91,6 +92,17 @@ def test_a_first_report_has_the_backups_from_before_burpmq_and_says_that_it_did_
     assert paris["gaps"][0]["since"] == pytest.approx(time.time() - 10 * DAY, abs=300)
     assert "may be too high" in report(broker)
     assert Page(broker, "--only", "paris/web").strip("web").count("o") == 12
+
+
+def test_a_client_that_burp_cannot_be_asked_about_is_said_to_be_missing(broker):
+    broker.wait_for_metrics("lyon", inventory_unread=0)
+    lyon = servers(broker, "--server=lyon")["lyon"]
+    colon = lyon["clients"]["co:lon"]
+    assert (colon["state"], colon["attempts"], colon["unlisted"]) == ("unknown", 0, 1)
+    assert (lyon["unlisted"], lyon["succeeded"], len(lyon["gaps"])) == (1, 5, 1)
+    assert "burp cannot list the backups of 1 client" in report(broker)
+    now = time.strftime("%FT%T", time.gmtime())
+    assert servers(broker, "--since", now)["lyon"]["watched"] == 1
 
 
 def test_a_failure_still_counts_after_burp_has_deleted_it_and_a_backup_has_succeeded(labs, broker):

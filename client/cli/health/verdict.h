@@ -28,7 +28,7 @@ typedef struct {
     severity_t severity;
     int64_t warn, crit;
     double verdict_age;
-    bool unfinished;                 /* burp lists a backup that is running, or was abandoned */
+    bool unfinished;              /* burp lists a backup that is running, or was abandoned */
     int64_t failures, counted_by; /* failed attempts, and the journal that has counted them */
 
     int64_t number; /* of the last good backup, which the rest describe; 0 if there is none */
