@@ -1,4 +1,4 @@
-"""A short run of lab/event_chaos.py. CHAOS_SEED chooses other backups and another order of kills."""
+"""A short run of lab/event_chaos.py. CHAOS_SEED chooses other backups and other kills."""
 
 import os
 
