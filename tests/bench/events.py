@@ -129,7 +129,7 @@ def measure() -> Iterator[Figure]:
         lab.fleet(CLIENTS, 30)
         broker = stack.broker(pool=4, **lab.worker_settings)
         wait_for_inventory(broker.wait_ready())
-        # The worker would otherwise still be reading old backups' figures, ever fewer of them.
+        # So that the worker has no old backups' figures left to read.
         read(stack.client(broker.admin), since=0, recap=True)
         seconds = delays(lab, broker, BACKUPS)
         what = "A backup's end reaches `burpmq events --follow`"
