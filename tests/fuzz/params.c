@@ -8,7 +8,7 @@ static void fuzz(bytes_t input)
     uint32_t backup = 0;
     bytes_t path = {0};
     const param_t params[] = {
-        {"backup", PARAM_BACKUP, &backup, .required = true}, {"path", PARAM_TEXT, &path}, {0}};
+        {"backup", &backup, PARAM_BACKUP, .required = true}, {"path", &path, PARAM_TEXT}, {0}};
     problem_t problem = {""};
     json_t *json = params_read(input, params, &problem);
     CHECK(json ? backup >= 1 && backup <= INT32_MAX && !bytes_hold(path, '\0') : *problem.text);

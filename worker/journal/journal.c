@@ -122,15 +122,9 @@ static void drop(journal_t *journal, size_t count, const event_t *replacement)
     events_clear(&former);
 }
 
-static void trim(journal_t *journal)
+static void give_up_unsaved(journal_t *journal)
 {
-    const events_t *recent = &journal->recent;
-    size_t saved = events_after(recent, journal->saved);
-    if (saved > RECENT)
-        drop(journal, saved - RECENT / 2, NULL);
-    if (events_after(recent, journal->published) <= UNSAVED_MAX)
-        return;
-    const event_t *last = recent->items[UNSAVED_MAX / 2];
+    const event_t *last = journal->recent.items[UNSAVED_MAX / 2];
     event_text_t text;
     event_t gap = event_of_gap(&text, time_of_serial(journal->recent_after),
                                time_of_serial(last->serial), "data_dir could not be written");
@@ -138,6 +132,15 @@ static void trim(journal_t *journal)
     gap.complete_until = last->complete_until;
     event_identify(&gap, journal->settings->worker.server, gap.serial);
     drop(journal, UNSAVED_MAX / 2 + 1, &gap);
+}
+
+static void trim(journal_t *journal)
+{
+    size_t saved = events_after(&journal->recent, journal->saved);
+    if (saved > RECENT)
+        drop(journal, saved - RECENT / 2, NULL);
+    else if (events_after(&journal->recent, journal->published) > UNSAVED_MAX)
+        give_up_unsaved(journal);
 }
 
 void journal_publish(journal_t *journal, int64_t serial, bool is_saved, nanos_t now)

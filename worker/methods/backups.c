@@ -215,8 +215,8 @@ static void start(request_t *request, nanos_t now)
     backups_t *backups = request->data;
     backups->limit = INT64_MAX;
     const param_t params[] = {
-        {"counters", PARAM_FLAG, &backups->wants_counters},
-        {"limit", PARAM_COUNT, &backups->limit},
+        {"counters", &backups->wants_counters, PARAM_FLAG},
+        {"limit", &backups->limit, PARAM_COUNT},
         {0},
     };
     problem_t problem;

@@ -13,9 +13,9 @@ static bool read_spec(feed_spec_t *spec, bytes_t text, problem_t *problem)
     bytes_t cursor = {0}, types = {0};
     int64_t since = -1;
     const param_t params[] = {
-        {"cursor", PARAM_TEXT, &cursor},        {"since", PARAM_COUNT, &since},
-        {"follow", PARAM_FLAG, &spec->follows}, {"types", PARAM_TEXT, &types},
-        {"recap", PARAM_FLAG, &spec->recaps},   {0},
+        {"cursor", &cursor, PARAM_TEXT},        {"since", &since, PARAM_COUNT},
+        {"follow", &spec->follows, PARAM_FLAG}, {"types", &types, PARAM_TEXT},
+        {"recap", &spec->recaps, PARAM_FLAG},   {0},
     };
     json_t *json = params_read(text, params, problem);
     spec->filter.types = ~0U;

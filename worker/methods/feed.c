@@ -153,12 +153,10 @@ static void step(FILE *out, feed_t *feed)
     feed->printed = 0;
     if (feed->read)
         waitlist_join(&feed->read_ends, &feed->base.more);
-    else if (!feed->is_placed)
-        inventory_await(inventory, &feed->base.more);
-    else if (!feed->recap.is_open)
+    else if (feed->is_placed && !feed->recap.is_open)
         read_journal(out, feed);
-    else if (!recap_step(&feed->recap, inventory, &feed->spec.filter, server_of(feed),
-                         &feed->queue))
+    else if (!feed->is_placed || !recap_step(&feed->recap, inventory, &feed->spec.filter,
+                                             server_of(feed), &feed->queue))
         inventory_await(inventory, &feed->base.more);
 }
 

@@ -133,8 +133,8 @@ static void start(request_t *request, nanos_t now)
     health_t *health = request->data;
     health->warn = health->crit = -1;
     const param_t params[] = {
-        {"warn", PARAM_COUNT, &health->warn},
-        {"crit", PARAM_COUNT, &health->crit},
+        {"warn", &health->warn, PARAM_COUNT},
+        {"crit", &health->crit, PARAM_COUNT},
         {0},
     };
     problem_t problem;

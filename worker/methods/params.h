@@ -13,8 +13,8 @@ typedef enum {
 
 typedef struct {
     const char *name; /* NULL ends a list */
+    void *value;      /* left as it is if the parameter is absent or null */
     param_kind_t kind;
-    void *value; /* left as it is if the parameter is absent or null */
     bool required;
 } param_t;
 

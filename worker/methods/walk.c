@@ -121,8 +121,8 @@ static void start(request_t *request, nanos_t now)
     walk_t *walk = request->data;
     walk->query = (query_t){.kind = QUERY_DIRECTORY, .client = request->burp_client};
     const param_t params[] = {
-        {"backup", PARAM_BACKUP, &walk->query.backup, .required = true},
-        {"path", PARAM_TEXT, &walk->query.path},
+        {"backup", &walk->query.backup, PARAM_BACKUP, .required = true},
+        {"path", &walk->query.path, PARAM_TEXT},
         {0},
     };
     problem_t problem;
