@@ -85,3 +85,13 @@ char *burp_conf_get(const char *path, const char *name, problem_t *problem)
     free(search.value);
     return NULL;
 }
+
+char *burp_conf_origin(const char *path, problem_t *problem)
+{
+    char *server = burp_conf_get(path, "server", problem);
+    char *port = burp_conf_get(path, "status_port", problem);
+    char *origin = server && port ? must_format("%s %s", server, port) : NULL;
+    free(server);
+    free(port);
+    return origin;
+}

@@ -10,6 +10,10 @@
  * of them can't be read. */
 MUST_CHECK char *burp_conf_get(const char *path, const char *name, problem_t *problem);
 
+/* The address that a client's file sends its monitor to, which tells one burp server from another.
+ * Free it. NULL if the file can't be read. */
+MUST_CHECK char *burp_conf_origin(const char *path, problem_t *problem);
+
 typedef struct {
     bytes_t name, value; /* of a setting */
     bytes_t included;    /* a pattern for files */

@@ -8,7 +8,7 @@
 #include "base/runtime/alloc.h"
 #include "base/runtime/log.h"
 
-typedef enum { BOOLEAN, COUNT, SIZE, DURATION, TEXT, NAME, ENDPOINTS } kind_t;
+typedef enum { BOOLEAN, COUNT, SIZE, DURATION, TEXT, NAME, ENDPOINTS, CHOICE } kind_t;
 
 enum {
     RESTART = 1, /* a running program can't take a new value */
@@ -63,6 +63,8 @@ static const setting_t table[] = {
     {AT(worker, max_unread), SIZE, RESTART, "1M", "256K", "1G"},
     {AT(worker, memory), SIZE, 0, "256M", "0", "1024G"},
     {AT(worker, max_index_files), COUNT, 0, "2000000", "0", "1000000000"},
+    {AT(worker, catalog), CHOICE, 0, "demand"},
+    {AT(worker, max_catalog), SIZE, 0, "10G", "64K", "102400G"},
 
     {AT(gateway, server), NAME, 0, ""},
     {AT(gateway, credentials), TEXT, RESTART, ""},
@@ -91,12 +93,25 @@ static bool set_number(const setting_t *setting, const char *text, int64_t *valu
            FAIL(problem, "must be from %s to %s, not %s", setting->least, setting->most, text);
 }
 
+/* In the order of catalog_mode_t. */
+static const char *const catalog_modes[] = {"demand", "all", "off"};
+
+static bool set_mode(const char *text, catalog_mode_t *mode, problem_t *problem)
+{
+    for (*mode = 0; *mode < COUNT_OF(catalog_modes); ++*mode)
+        if (strcasecmp(text, catalog_modes[*mode]) == 0)
+            return true;
+    return FAIL(problem, "must be demand, all or off, not \"%s\"", text);
+}
+
 static bool set(settings_t *settings, const setting_t *setting, const char *text,
                 problem_t *problem)
 {
     void *field = (char *)settings + setting->offset;
     if (setting->kind == BOOLEAN)
         return value_boolean(text, field, problem);
+    if (setting->kind == CHOICE)
+        return set_mode(text, field, problem);
     if (setting->least)
         return set_number(setting, text, field, problem);
     if (setting->kind == NAME && *text && !value_name(bytes_of(text), problem))
@@ -242,6 +257,8 @@ static void write_setting(FILE *out, const setting_t *setting, const void *field
         fprintf(out, "%s = %" PRId64 "\n", setting->name, *(const int64_t *)field);
     else if (setting->kind == DURATION)
         fprintf(out, "%s = %.9f\n", setting->name, to_seconds(*(const nanos_t *)field));
+    else if (setting->kind == CHOICE)
+        fprintf(out, "%s = %s\n", setting->name, catalog_modes[*(const catalog_mode_t *)field]);
     else
         ini_write_text(out, setting->name, field);
 }

@@ -11,6 +11,8 @@ enum { POOL_MAX = 128 };
 
 typedef char setting_text_t[INI_VALUE_MAX + 1];
 
+typedef enum { CATALOG_DEMAND, CATALOG_ALL, CATALOG_OFF } catalog_mode_t;
+
 typedef struct {
     struct {
         int64_t pool;
@@ -50,6 +52,8 @@ typedef struct {
         int64_t max_unread;
         int64_t memory;
         int64_t max_index_files;
+        catalog_mode_t catalog;
+        int64_t max_catalog;
     } worker;
     struct {
         setting_text_t server;
@@ -67,6 +71,17 @@ typedef struct {
 static inline size_t settings_largest_reply(const settings_t *settings)
 {
     return (size_t)MIN(settings->worker.max_reply, settings->worker.max_held);
+}
+
+/* Saved indexes may take a tenth of max_catalog, and the catalog the rest. */
+static inline int64_t settings_max_saved_indexes(const settings_t *settings)
+{
+    return settings->worker.catalog == CATALOG_OFF ? 0 : settings->worker.max_catalog / 10;
+}
+
+static inline int64_t settings_max_catalog(const settings_t *settings)
+{
+    return 9 * settings_max_saved_indexes(settings);
 }
 
 /* The directory of the worker's files, for the caller to free. */

@@ -28,6 +28,9 @@
     X(indexes_built, true, "Backups whose files have been indexed")                      \
     X(held_bytes, false, "Replies being read from burp or waiting for their readers")    \
     X(inventory_unread, false, "Clients whose backups have not all been read yet")       \
+    X(catalog_bytes, false, "Disk space that the catalog and the saved indexes take")    \
+    X(catalog_backups, false, "Backups in the catalog")                                  \
+    X(catalog_backlog, false, "Backups that wait to be catalogued")                      \
     X(data_unsaved, false, "Workers that cannot write to their data_dir")
 
 typedef struct {

@@ -1,15 +1,11 @@
 #include "worker/inventory/store.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/runtime/alloc.h"
 #include "base/runtime/log.h"
 #include "conf/burp_conf.h"
+#include "worker/common/directory.h"
 
 struct store {
     char *directory;
@@ -44,56 +40,6 @@ void store_destroy(store_t **store)
     free((*store)->burp_conf);
     free(*store);
     *store = NULL;
-}
-
-static bool make_directories(char *path, problem_t *problem)
-{
-    for (char *end = path + 1;; end++) {
-        char here = *end;
-        if (here && here != '/')
-            continue;
-        *end = '\0';
-        bool exists = access(path, F_OK) == 0 || mkdir(path, 0700) == 0 || errno == EEXIST;
-        if (!exists)
-            file_explain(problem, "create", path);
-        *end = here;
-        if (!exists || !here)
-            return exists;
-    }
-}
-
-static bool lock(store_t *store, problem_t *problem)
-{
-    struct stat held, named;
-    if (fstat(store->lock, &held) == 0 && stat(store->directory, &named) == 0 &&
-        held.st_dev == named.st_dev && held.st_ino == named.st_ino)
-        return true;
-    if (!make_directories(store->directory, problem))
-        return false;
-    int fd = open(store->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0) {
-        if (store->lock >= 0)
-            close(store->lock);
-        store->lock = fd;
-        return true;
-    }
-    if (errno == EWOULDBLOCK)
-        problem_set(problem, "another worker is using %s. Give each its own", store->directory);
-    else
-        file_explain(problem, "lock", store->directory);
-    if (fd >= 0)
-        close(fd);
-    return false;
-}
-
-static char *find_origin(const store_t *store)
-{
-    char *server = burp_conf_get(store->burp_conf, "server", &(problem_t){0});
-    char *port = burp_conf_get(store->burp_conf, "status_port", &(problem_t){0});
-    char *origin = server && port ? must_format("%s %s", server, port) : NULL;
-    free(server);
-    free(port);
-    return origin;
 }
 
 static void take_origin(void *text, const cell_t *row)
@@ -155,9 +101,9 @@ static bool open_or_replace(store_t *store, database_t *database, const tables_t
 bool store_open(store_t *store, records_t *records, problem_t *problem)
 {
     close_all(store);
-    if (!lock(store, problem))
+    if (!directory_lock(store->directory, &store->lock, problem))
         return false;
-    char *origin = find_origin(store);
+    char *origin = burp_conf_origin(store->burp_conf, &(problem_t){0});
     bool ok =
         open_or_replace(store, &store->inventory, &inventory_tables, origin, records, problem);
     ok &= open_or_replace(store, &store->journal, &journal_tables, origin, records, problem);
