@@ -29,7 +29,11 @@ enum {
     X(backups, PERMISSION_READ, ROUTE_BY_CLIENT, METHOD_RETRIES, 30)                               \
     X(failure, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES, 30)                              \
     X(events, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES | METHOD_STREAMS | METHOD_RESUMES, \
-      30)
+      30)                                                                                          \
+    X(find, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES | METHOD_STREAMS, 30)                \
+    X(history, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES | METHOD_STREAMS, 30)             \
+    X(diff, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES | METHOD_STREAMS, 30)                \
+    X(du, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES | METHOD_STREAMS, 30)
 
 typedef enum {
 #define X(name, ...) METHOD_##name,

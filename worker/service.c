@@ -27,6 +27,7 @@ service_t *service_new(context_t *context, nanos_t now)
     service->client_list = client_list_new(pool, fetcher);
     service->scheduler = scheduler_new(context, pool, fetcher, service->client_list);
     service->backend.inventory = inventory_new(context, pool, fetcher, service->client_list, now);
+    service->backend.catalog = catalog_new(context, fetcher, service->backend.inventory);
     service->lru = lru_new(&context->settings->worker.memory);
     service->backend.sources = (sources_t){context, cache_new(context, service->lru),
                                            indexer_new(context, service->lru, fetcher), fetcher};
@@ -39,6 +40,7 @@ void service_destroy(service_t **service_p)
     service_t *service = *service_p;
     if (!service)
         return;
+    catalog_destroy(&service->backend.catalog);
     inventory_destroy(&service->backend.inventory);
     indexer_destroy(&service->backend.sources.indexer);
     cache_destroy(&service->backend.sources.cache);
@@ -62,6 +64,7 @@ session_t *service_open_session(service_t *service, transport_t transport)
 void service_dispatch(service_t *service, nanos_t now)
 {
     inventory_dispatch(service->backend.inventory, now);
+    catalog_dispatch(service->backend.catalog, now);
     scheduler_dispatch(service->scheduler, now);
 }
 
@@ -73,6 +76,7 @@ void service_tick(service_t *service, nanos_t now)
     pool_set_costly(service->backend.pool,
                     !inventory_is_loaded(inventory) || pace_of(inventory_size(inventory)).is_large);
     pool_tick(service->backend.pool, now);
+    catalog_tick(service->backend.catalog, now);
     lru_evict(service->lru, now);
 }
 
@@ -82,6 +86,7 @@ metrics_t service_metrics(const service_t *service, nanos_t now)
     metrics_t metrics = sources->context->metrics;
     pool_count(service->backend.pool, &metrics, now);
     inventory_count(service->backend.inventory, &metrics);
+    catalog_count(service->backend.catalog, &metrics);
     metrics.queued = queue_size(fetcher_queue(sources->fetcher));
     metrics.memory_bytes = lru_size(service->lru);
     metrics.memory_budget = (uint64_t)sources->context->settings->worker.memory;

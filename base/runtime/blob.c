@@ -57,6 +57,13 @@ void blob_add(blob_t *blob, bytes_t bytes)
         out_of_memory();
 }
 
+void blob_resize(blob_t *blob, size_t size)
+{
+    if (size > blob->capacity && !resize(blob, size))
+        out_of_memory();
+    blob->size = size;
+}
+
 void blob_trim(blob_t *blob)
 {
     if (blob->size && blob->size < blob->capacity)

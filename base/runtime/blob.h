@@ -23,6 +23,9 @@ MUST_CHECK bool blob_append(blob_t *blob, bytes_t bytes);
 /* For a blob that stays small: the process ends if there is no memory. */
 void blob_add(blob_t *blob, bytes_t bytes);
 
+/* Likewise. Bytes that this adds are for the caller to fill in. */
+void blob_resize(blob_t *blob, size_t size);
+
 /* Gives back the room that appending reserved. */
 void blob_trim(blob_t *blob);
 

@@ -12,8 +12,7 @@ void text_init(void)
     setlocale(LC_CTYPE, "C.UTF-8");
 }
 
-/* The size of the first character, or 0 if there is no valid one. */
-static size_t decode(bytes_t bytes, wchar_t *character)
+size_t text_decode(bytes_t bytes, wchar_t *character)
 {
     if ((unsigned char)bytes.data[0] < 0x80) {
         *character = (unsigned char)bytes.data[0];
@@ -36,7 +35,7 @@ char *text_printable(bytes_t bytes)
     char *end = printable;
     for (size_t size; bytes.size; bytes = bytes_after(bytes, size)) {
         wchar_t character;
-        size = decode(bytes, &character);
+        size = text_decode(bytes, &character);
         if (size && is_printable(character)) {
             end = mempcpy(end, bytes.data, size);
         } else {
@@ -53,7 +52,7 @@ size_t text_width(const char *printable)
     size_t width = 0;
     wchar_t character;
     bytes_t rest = bytes_of(printable);
-    for (size_t size; rest.size && (size = decode(rest, &character));
+    for (size_t size; rest.size && (size = text_decode(rest, &character));
          rest = bytes_after(rest, size))
         width += (size_t)MAX(wcwidth(character), 0);
     return width;
@@ -64,7 +63,7 @@ void text_write_json(FILE *out, bytes_t bytes)
     putc('"', out);
     for (size_t size; bytes.size; bytes = bytes_after(bytes, MAX(size, 1))) {
         wchar_t character;
-        size = decode(bytes, &character);
+        size = text_decode(bytes, &character);
         if (!size)
             fprintf(out, "\\udc%02x", (unsigned char)bytes.data[0]);
         else if (character == '"' || character == '\\')
@@ -86,7 +85,7 @@ size_t text_utf8_span(bytes_t bytes)
         uint64_t word = UINT64_MAX; /* ASCII passes a word at a time: a listing has megabytes */
         if (rest.size >= sizeof word)
             memcpy(&word, rest.data, sizeof word);
-        size = word & 0x8080808080808080U ? decode(rest, &character) : sizeof word;
+        size = word & 0x8080808080808080U ? text_decode(rest, &character) : sizeof word;
     }
     return span;
 }

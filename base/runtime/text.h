@@ -1,6 +1,7 @@
 /* Makes bytes from burp and from callers safe to show. File names can hold anything. */
 #pragma once
 
+#include <stddef.h>
 #include <stdio.h>
 
 #include "base/bytes.h"
@@ -8,6 +9,9 @@
 
 /* Selects UTF-8. Call it once, before the rest. */
 void text_init(void);
+
+/* The size of the first character, or 0 if there is no valid one. `bytes` must not be empty. */
+size_t text_decode(bytes_t bytes, wchar_t *character);
 
 /* A copy that is printable UTF-8: any other byte is spelled \xNN. */
 MUST_CHECK char *text_printable(bytes_t bytes);

@@ -1,5 +1,7 @@
 #include "worker/burp/backup_stats.h"
 
+#include <inttypes.h>
+
 #include "worker/burp/reply.h"
 #include "worker/common/printout.h"
 
@@ -102,4 +104,15 @@ void figures_print(FILE *out, const figures_t *figures)
     json_write_figure(out, "bytes", figures->bytes);
     json_write_figure(out, "seconds", figures_seconds(figures));
     json_write_figure(out, "warnings", figures->warnings);
+}
+
+bool backup_stats_check_count(const backup_stats_t *stats, int64_t timestamp, size_t listed,
+                              problem_t *problem)
+{
+    int64_t counted = MIN(stats->saved, stats->scanned);
+    return timestamp != stats->timestamp || listed >= (size_t)counted ||
+           FAIL(problem,
+                "burp lists %zu entries of the backup, but its stats count %" PRId64
+                ". Its manifest is damaged, or is being copied",
+                listed, counted);
 }

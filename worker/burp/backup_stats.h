@@ -1,6 +1,7 @@
 /* Reads the counters that burp writes when a backup ends. */
 #pragma once
 
+#include "base/problem.h"
 #include "base/runtime/json.h"
 
 /* Each is -1 where burp doesn't say. */
@@ -26,6 +27,11 @@ typedef struct {
 /* From a reply to c:X:b:N:l:backup_stats. If they are whole and `counters` is given, *counters is
  * set to burp's array of them as one line of JSON, for the caller to free. */
 backup_stats_t backup_stats_read(bytes_t reply, char **counters);
+
+/* Whether burp has listed as many entries of the backup with that timestamp as its stats count. A
+ * manifest that is cut short, as while it is being copied, can read without an error. */
+MUST_CHECK bool backup_stats_check_count(const backup_stats_t *stats, int64_t timestamp,
+                                         size_t listed, problem_t *problem);
 
 /* How long the backup took, or -1. */
 static inline int64_t figures_seconds(const figures_t *figures)

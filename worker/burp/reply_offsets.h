@@ -7,6 +7,7 @@
 
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/runtime/blob.h"
 #include "proto/query.h"
 
@@ -49,6 +50,10 @@ const backup_t *offsets_find(const offsets_t *offsets, int64_t number);
 
 /* For offsets with one backup: whether its log, or else its listing, can no longer change. */
 bool offsets_is_settled(const offsets_t *offsets, query_kind_t kind, time_t wall_clock);
+
+/* A backup that has only just been made has settled after this long. */
+#define SETTLING_TIME MILLISECONDS(2100)
+#define UNSETTLED_BACKUP "the backup has no manifest, or is dated in the future: check the clocks"
 
 /* What precedes the fragment in the reply to a query of this kind about this backup. */
 MUST_CHECK blob_t *offsets_head(const offsets_t *offsets, bytes_t reply, const backup_t *backup,

@@ -17,7 +17,8 @@ enum {
     RECORD_UID = 4,
     RECORD_GID,
     RECORD_SIZE = 7,
-    RECORD_MTIME = 12,
+    RECORD_CTIME = 11,
+    RECORD_MTIME,
     RECORD_NUMBERS
 };
 

@@ -3,6 +3,7 @@
 
 #include "worker/burp/pool.h"
 #include "worker/cache/lookup.h"
+#include "worker/catalog/catalog.h"
 #include "worker/common/printout.h"
 #include "worker/inventory/inventory.h"
 #include "worker/session/request.h"
@@ -12,6 +13,7 @@ typedef struct backend {
     sources_t sources;
     pool_t *pool;
     inventory_t *inventory;
+    catalog_t *catalog;
 } backend_t;
 
 #define X(name, ...) extern const handler_t method_##name;

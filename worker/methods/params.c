@@ -2,11 +2,33 @@
 
 #include "base/value.h"
 
+enum { TEXTS_MAX = 256 };
+
+static bool is_text(const json_t *value)
+{
+    return value->type == JSON_STRING && !bytes_hold(value->value, '\0');
+}
+
+static bool is_list_of_texts(const json_t *value)
+{
+    size_t count = 0;
+    JSON_FOREACH(item, value)
+        if (!is_text(item) || ++count > TEXTS_MAX)
+            return false;
+    return value->type == JSON_ARRAY;
+}
+
 static bool read_value(const param_t *param, const json_t *member, problem_t *problem)
 {
+    if (param->kind == PARAM_TEXTS) {
+        *(const json_t **)param->value = member;
+        return is_list_of_texts(member) ||
+               FAIL(problem, "the parameter %s must be a list of up to %d strings without NUL",
+                    param->name, TEXTS_MAX);
+    }
     if (param->kind == PARAM_TEXT) {
         *(bytes_t *)param->value = member->value;
-        return (member->type == JSON_STRING && !bytes_hold(member->value, '\0')) ||
+        return is_text(member) ||
                FAIL(problem, "the parameter %s must be a string without NUL", param->name);
     }
     if (param->kind == PARAM_FLAG) {
