@@ -7,6 +7,7 @@
 struct service {
     backend_t backend;
     lru_t *lru;
+    saved_indexes_t *saved_indexes;
     client_list_t *client_list;
     scheduler_t *scheduler;
 };
@@ -29,8 +30,10 @@ service_t *service_new(context_t *context, nanos_t now)
     service->backend.inventory = inventory_new(context, pool, fetcher, service->client_list, now);
     service->backend.catalog = catalog_new(context, fetcher, service->backend.inventory);
     service->lru = lru_new(&context->settings->worker.memory);
-    service->backend.sources = (sources_t){context, cache_new(context, service->lru),
-                                           indexer_new(context, service->lru, fetcher), fetcher};
+    service->saved_indexes = saved_indexes_new(context, now);
+    indexer_t *indexer = indexer_new(context, service->lru, fetcher, service->saved_indexes);
+    service->backend.sources = (sources_t){context, cache_new(context, service->lru), indexer, fetcher,
+        index_loader_new(context, service->lru, indexer, service->saved_indexes)};
     fetcher_set_observer(fetcher, on_fetched, &service->backend.sources);
     return service;
 }
@@ -42,6 +45,8 @@ void service_destroy(service_t **service_p)
         return;
     catalog_destroy(&service->backend.catalog);
     inventory_destroy(&service->backend.inventory);
+    saved_indexes_destroy(&service->saved_indexes);
+    index_loader_destroy(&service->backend.sources.loader);
     indexer_destroy(&service->backend.sources.indexer);
     cache_destroy(&service->backend.sources.cache);
     lru_destroy(&service->lru);
@@ -78,6 +83,7 @@ void service_tick(service_t *service, nanos_t now)
     pool_tick(service->backend.pool, now);
     catalog_tick(service->backend.catalog, now);
     lru_evict(service->lru, now);
+    saved_indexes_tick(service->saved_indexes, now);
 }
 
 metrics_t service_metrics(const service_t *service, nanos_t now)

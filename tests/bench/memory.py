@@ -47,6 +47,14 @@ def index_under_watch(broker: Broker, name: str, small: list[str]) -> tuple[floa
     return *building.result(), sorted(times)[len(times) * 99 // 100]
 
 
+def first_after_restart(broker: Broker, query: str) -> float:
+    broker.stop()
+    wait_for_inventory(broker.start().wait_ready())
+    with Client(broker.admin) as client:
+        client.versions()
+        return timed(lambda: client.query(query).json())
+
+
 def with_browse_cache(directories: list[str]) -> float:
     """burp's own remedy, with which each child keeps the last tree that it has read."""
     with Lab(monitor_browse_cache=1) as lab:
@@ -71,6 +79,7 @@ def browsing(lab: Lab, clients: list[str]) -> Iterator[Figure]:
         taken, size, p99 = index_under_watch(broker, "million", small)
         listing = load(broker.admin, directories, count=len(directories), max_age=2).median
         peak = megabytes(broker.worker_pid() or 0, "VmHWM")
+        restarted = statistics.median(first_after_restart(broker, q) for q in directories[:3])
     yield Figure(
         "A directory of 1,000 in a million files, once indexed",
         listing,
@@ -83,6 +92,7 @@ def browsing(lab: Lab, clients: list[str]) -> Iterator[Figure]:
     yield Figure(
         "That directory again", listing, "s", "bare child with `monitor_browse_cache`", cached
     )
+    yield Figure("The first directory after a restart", restarted, "s", "bare child", own_directory, at_least=10)
     yield Figure(
         "Indexing those", taken, "s", "bare child's `p:*`", own_whole, at_most=1.5, cost=True
     )

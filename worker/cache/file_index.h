@@ -1,9 +1,12 @@
 /* All the directories of one backup, each as burp lists it, in about 25 bytes a file.
  *
  * Each directory that has anything in it is a block of packed entries, in one page or more. A
- * finished index never changes, so any thread may read it. */
+ * finished index never changes, so any thread may read it.
+ *
+ * Indexes are saved as they are, so a change to their packing needs a new FORMAT in index_file.c. */
 #pragma once
 
+#include "base/clock.h"
 #include "worker/cache/file_record.h"
 
 /* A page is a run of items that each start with one of these. */
@@ -23,6 +26,14 @@ typedef struct {
     blob_t *blocks;
     index_block_t top; /* of the empty path */
 } file_index_t;
+
+/* An index, and what it was made from. */
+typedef struct {
+    file_index_t index;
+    nanos_t asked_at;
+    int64_t timestamp; /* of the backup */
+    size_t entries;    /* in the backup */
+} cached_index_t;
 
 /* Where a path leads. */
 typedef struct {

@@ -51,6 +51,7 @@ struct indexer {
     context_t *context;
     lru_t *lru;
     fetcher_t *fetcher;
+    saved_indexes_t *saved;
     TAILQ_HEAD(, build) builds;
     size_t build_count;
     flow_t flow;
@@ -112,13 +113,23 @@ static void put(indexer_t *indexer, const query_t *query, backup_entry_t entry)
 const cached_index_t *indexer_get(indexer_t *indexer, const query_t *query)
 {
     const backup_entry_t *entry = get(indexer, query);
-    return entry && entry->cached.index.blocks ? &entry->cached : NULL;
+    if (!entry || !entry->cached.index.blocks)
+        return NULL;
+    saved_indexes_touch(indexer->saved, query);
+    return &entry->cached;
+}
+
+void indexer_put(indexer_t *indexer, const query_t *query, const cached_index_t *cached)
+{
+    blob_share(cached->index.blocks);
+    put(indexer, query, (backup_entry_t){*cached});
 }
 
 void indexer_forget(indexer_t *indexer, const query_t *query)
 {
     query_t backup = backup_of(query);
     lru_forget(indexer->lru, LRU_BACKUP, &backup);
+    saved_indexes_forget(indexer->saved, query);
 }
 
 static void drop_reader(indexer_t *indexer)
@@ -205,9 +216,10 @@ static bool check_count(const indexer_t *indexer, int64_t timestamp, problem_t *
 
 static void store_index(indexer_t *indexer, int64_t timestamp, nanos_t asked_at, nanos_t now)
 {
-    put(indexer, &TAILQ_FIRST(&indexer->builds)->backup,
-        (backup_entry_t){.cached = {indexer->index, asked_at, timestamp}});
-    indexer->index.blocks = NULL;
+    const query_t *backup = &TAILQ_FIRST(&indexer->builds)->backup;
+    cached_index_t cached = {indexer->index, asked_at, timestamp, file_reader_count(indexer->reader)};
+    indexer_put(indexer, backup, &cached);
+    saved_indexes_put(indexer->saved, backup, &cached);
     indexer->context->metrics.indexes_built++;
     finish(indexer, STATUS_OK, "", now);
     fetcher_reconsider(indexer->fetcher, LANE_HEAVY, now); /* it may answer browses that wait */
@@ -343,9 +355,15 @@ static build_t *find_or_add(indexer_t *indexer, const query_t *query, nanos_t no
     return build;
 }
 
+bool indexer_may_hold(const indexer_t *indexer, size_t entries, size_t size)
+{
+    limits_t limits = limits_of(indexer);
+    return MAX(entries, 1) <= (size_t)limits.max_files && size <= (size_t)limits.max_size;
+}
+
 static bool is_enabled(const indexer_t *indexer)
 {
-    return limits_of(indexer).max_files && limits_of(indexer).max_size;
+    return indexer_may_hold(indexer, 1, 1);
 }
 
 void indexer_suggest(indexer_t *indexer, const query_t *query, nanos_t now)
@@ -397,10 +415,10 @@ status_t indexer_await(indexer_t *indexer, const query_t *query, int64_t timesta
     return STATUS_OK;
 }
 
-indexer_t *indexer_new(context_t *context, lru_t *lru, fetcher_t *fetcher)
+indexer_t *indexer_new(context_t *context, lru_t *lru, fetcher_t *fetcher, saved_indexes_t *saved)
 {
     indexer_t *indexer = NEW(indexer_t);
-    *indexer = (indexer_t){context, lru, fetcher, .settled = {ask_for_files, indexer}};
+    *indexer = (indexer_t){context, lru, fetcher, saved, .settled = {ask_for_files, indexer}};
     TAILQ_INIT(&indexer->builds);
     return indexer;
 }

@@ -6,26 +6,28 @@
  * a huge backup would exhaust. */
 #pragma once
 
-#include "worker/cache/file_index.h"
 #include "worker/cache/lru.h"
+#include "worker/cache/saved_indexes.h"
 #include "worker/common/context.h"
 #include "worker/common/waitlist.h"
 #include "worker/fetch/fetch.h"
 
 typedef struct indexer indexer_t;
 
-typedef struct {
-    file_index_t index;
-    nanos_t asked_at;
-    int64_t timestamp; /* of the backup that it was made from */
-} cached_index_t;
-
-indexer_t *indexer_new(context_t *context, lru_t *lru, fetcher_t *fetcher);
+indexer_t *indexer_new(context_t *context, lru_t *lru, fetcher_t *fetcher, saved_indexes_t *saved);
 void indexer_destroy(indexer_t **indexer);
 
 /* The index for the query's client and backup number, or NULL. It lasts until the LRU changes. */
 const cached_index_t *indexer_get(indexer_t *indexer, const query_t *query);
+
+/* For an index that has been loaded from its file. It shares the blocks. */
+void indexer_put(indexer_t *indexer, const query_t *query, const cached_index_t *cached);
+
+/* The backup is gone. Drops its index from memory and from the disk. */
 void indexer_forget(indexer_t *indexer, const query_t *query);
+
+/* Whether such an index is within max_index_files and memory. */
+bool indexer_may_hold(const indexer_t *indexer, size_t entries, size_t size);
 
 /* burp has listed this directory. */
 void indexer_note_listing(indexer_t *indexer, const query_t *query, bytes_t reply, nanos_t now);

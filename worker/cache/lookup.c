@@ -15,6 +15,7 @@ typedef struct {
     const cached_index_t *index;
     nanos_t asked_at;
     int64_t timestamp;
+    bool is_saved; /* there is an index, but only on disk */
 } part_t;
 
 /* A search of an index for a path, with all that is needed to answer afterwards. */
@@ -186,6 +187,14 @@ static void await_index(lookup_t *lookup, const backup_t *backup, nanos_t now)
         fail_without_index(lookup, status, problem.text, now);
 }
 
+static void await_load(lookup_t *lookup, nanos_t now)
+{
+    fetch_cancel(&lookup->waiter);
+    lookup->has_awaited_load = true; /* only once, in case the index is evicted again at once */
+    lookup->indexed = (wakeup_t){on_indexed, lookup};
+    index_loader_await(lookup->sources->loader, &lookup->spec.query, &lookup->indexed, now);
+}
+
 static void conclude_search(search_t *search, nanos_t now)
 {
     lookup_t *lookup = search->lookup;
@@ -246,16 +255,27 @@ static part_t find_part(const lookup_t *lookup)
         query->kind == QUERY_LOG ? cache_get_log(lookup->sources->cache, query) : NULL;
     if (log)
         return (part_t){log, NULL, log->asked_at, log->timestamp};
-    const cached_index_t *index =
-        query->kind == QUERY_DIRECTORY ? indexer_get(lookup->sources->indexer, query) : NULL;
-    return index ? (part_t){NULL, index, index->asked_at, index->timestamp} : (part_t){0};
+    if (query->kind != QUERY_DIRECTORY)
+        return (part_t){0};
+    const cached_index_t *index = indexer_get(lookup->sources->indexer, query);
+    if (index)
+        return (part_t){NULL, index, index->asked_at, index->timestamp};
+    const saved_index_t *saved =
+        lookup->has_awaited_load ? NULL : index_loader_find(lookup->sources->loader, query);
+    return saved ? (part_t){NULL, NULL, saved->asked_at, saved->file.timestamp, .is_saved = true}
+                 : (part_t){0};
+}
+
+static bool exists(const part_t *part)
+{
+    return part->log || part->index || part->is_saved;
 }
 
 static bool still_has(const backup_t *backup, const query_t *query, const part_t *part)
 {
     if (!backup || !backup->finished || backup->timestamp != part->timestamp)
         return false;
-    if (part->index)
+    if (!part->log)
         return backup->has_logs && backup->has_manifest;
     return bytes_are(query->log, "backup") ? backup->has_log : backup->has_stats;
 }
@@ -274,16 +294,18 @@ static void splice_into(lookup_t *lookup, const cached_reply_t *client, part_t p
 {
     const query_t *query = &lookup->spec.query;
     const backup_t *backup = offsets_find(client->offsets, query->backup);
-    if ((part.log || part.index) && !still_has(backup, query, &part)) {
+    if (exists(&part) && !still_has(backup, query, &part)) {
         if (client->asked_at < part.asked_at) { /* it is the `c:X` that is out of date */
             ask(lookup, about_client(lookup), part.asked_at, now);
             return;
         }
         forget_part(lookup, &part);
     }
-    if (!part.index && needs_index(lookup)) {
+    if (part.is_saved) {
+        await_load(lookup, now);
+    } else if (!part.index && needs_index(lookup)) {
         await_index(lookup, backup, now);
-    } else if (!backup || !(part.log || part.index || query->kind == QUERY_BACKUP)) {
+    } else if (!backup || !(exists(&part) || query->kind == QUERY_BACKUP)) {
         ask_directly(lookup, now);
     } else {
         blob_t *head =
@@ -308,7 +330,7 @@ static void advance(lookup_t *lookup, const cached_reply_t *client, nanos_t now)
     part_t part = find_part(lookup);
 
     /* An index goes first: with monitor_browse_cache on, burp's own listings are partly wrong. */
-    if (!part.index && !needs_index(lookup)) {
+    if (!part.index && !part.is_saved && !needs_index(lookup)) {
         const cached_reply_t *whole = cache_get_reply(cache, query, not_before);
         if (whole) {
             finish_from_cache(
@@ -321,7 +343,7 @@ static void advance(lookup_t *lookup, const cached_reply_t *client, nanos_t now)
             indexer_suggest(lookup->sources->indexer, query, now);
     }
 
-    bool needs_client = part.log || part.index || needs_index(lookup);
+    bool needs_client = exists(&part) || needs_index(lookup);
     query_t client_query = about_client(lookup);
     if (!client && (needs_client || query->kind == QUERY_BACKUP))
         client = cache_get_reply(cache, &client_query, not_before);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "worker/cache/cache.h"
-#include "worker/cache/indexer.h"
+#include "worker/cache/index_loader.h"
 #include "worker/common/producer.h"
 
 /* Where answers come from. */
@@ -15,6 +15,7 @@ typedef struct {
     cache_t *cache;
     indexer_t *indexer;
     fetcher_t *fetcher;
+    index_loader_t *loader;
 } sources_t;
 
 typedef struct {
@@ -49,6 +50,7 @@ typedef struct {
     lookup_spec_t spec;
     bool skips_cache;
     bool has_waited;
+    bool has_awaited_load;
     int builds_awaited;
 
     /* It waits for at most one of these. */

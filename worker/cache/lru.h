@@ -10,7 +10,7 @@ typedef struct lru lru_t;
 typedef void lru_free_fn(void *value);
 
 /* A value is found by its kind and a query. */
-typedef enum { LRU_REPLY, LRU_LOG, LRU_BACKUP } lru_kind_t;
+typedef enum { LRU_REPLY, LRU_LOG, LRU_BACKUP, LRU_LOAD } lru_kind_t;
 
 /* `budget` is read afresh each time, so it may change. */
 lru_t *lru_new(const int64_t *budget);
