@@ -32,8 +32,9 @@ service_t *service_new(context_t *context, nanos_t now)
     service->lru = lru_new(&context->settings->worker.memory);
     service->saved_indexes = saved_indexes_new(context, now);
     indexer_t *indexer = indexer_new(context, service->lru, fetcher, service->saved_indexes);
-    service->backend.sources = (sources_t){context, cache_new(context, service->lru), indexer, fetcher,
-        index_loader_new(context, service->lru, indexer, service->saved_indexes)};
+    service->backend.sources =
+        (sources_t){context, cache_new(context, service->lru), indexer, fetcher,
+                    index_loader_new(context, service->lru, indexer, service->saved_indexes)};
     fetcher_set_observer(fetcher, on_fetched, &service->backend.sources);
     return service;
 }

@@ -92,7 +92,14 @@ def browsing(lab: Lab, clients: list[str]) -> Iterator[Figure]:
     yield Figure(
         "That directory again", listing, "s", "bare child with `monitor_browse_cache`", cached
     )
-    yield Figure("The first directory after a restart", restarted, "s", "bare child", own_directory, at_least=10)
+    yield Figure(
+        "The first directory after a restart",
+        restarted,
+        "s",
+        "bare child",
+        own_directory,
+        at_least=10,
+    )
     yield Figure(
         "Indexing those", taken, "s", "bare child's `p:*`", own_whole, at_most=1.5, cost=True
     )

@@ -3,7 +3,8 @@
  * Each directory that has anything in it is a block of packed entries, in one page or more. A
  * finished index never changes, so any thread may read it.
  *
- * Indexes are saved as they are, so a change to their packing needs a new FORMAT in index_file.c. */
+ * Indexes are saved as they are, so a change to their packing needs a new FORMAT in index_file.c.
+ */
 #pragma once
 
 #include "base/clock.h"

@@ -217,7 +217,8 @@ static bool check_count(const indexer_t *indexer, int64_t timestamp, problem_t *
 static void store_index(indexer_t *indexer, int64_t timestamp, nanos_t asked_at, nanos_t now)
 {
     const query_t *backup = &TAILQ_FIRST(&indexer->builds)->backup;
-    cached_index_t cached = {indexer->index, asked_at, timestamp, file_reader_count(indexer->reader)};
+    cached_index_t cached = {indexer->index, asked_at, timestamp,
+                             file_reader_count(indexer->reader)};
     indexer_put(indexer, backup, &cached);
     saved_indexes_put(indexer->saved, backup, &cached);
     indexer->context->metrics.indexes_built++;
