@@ -49,13 +49,18 @@ typedef struct {
     problem_t problem;
 } job_t;
 
-static void submit(saved_indexes_t *saved, job_t wanted)
+static void submit_to(thread_t *thread, saved_indexes_t *saved, job_t wanted)
 {
     job_t *job = NEW(job_t);
     *job = wanted;
     job->saved = saved;
     job->burp_conf = must_copy(bytes_of(saved->context->settings->burp.bconfcli));
-    thread_submit(saved->thread, &job->task);
+    thread_submit(thread, &job->task);
+}
+
+static void submit(saved_indexes_t *saved, job_t wanted)
+{
+    submit_to(saved->thread, saved, wanted);
 }
 
 static void free_job(task_t *task, nanos_t now)
@@ -164,11 +169,13 @@ static void finish_open(task_t *task, nanos_t now)
     free_job(task, now);
 }
 
+/* Opening is brief, and precedes all other jobs. It borrows data_dir's thread, so that a worker
+ * with no index is spared a thread, for which glibc reserves 64 MB of address space. */
 void saved_indexes_tick(saved_indexes_t *saved, nanos_t now)
 {
     if (now >= saved->opens_at) {
         saved->opens_at = NEVER;
-        submit(saved, (job_t){{run_open, finish_open}});
+        submit_to(saved->context->disk, saved, (job_t){{run_open, finish_open}});
     }
     trim(saved);
 }

@@ -1,7 +1,7 @@
 /* Keeps file indexes on disk, so that they outlast a restart or an eviction.
  *
  * The list of files is in memory, so a lookup learns at once whether a backup has one. A thread of
- * its own does the disk's work, in order. The least recently used files are deleted to stay within
+ * its own reads and writes them, in order. The least recently used files are deleted to stay within
  * settings_max_saved_indexes, and so is any that has not been used for 30 days.
  *
  * In each call, the query stands for its client and backup number. */
@@ -19,6 +19,8 @@ typedef struct {
 } saved_index_t;
 
 saved_indexes_t *saved_indexes_new(context_t *context, nanos_t now);
+
+/* Only after context->disk has been destroyed. */
 void saved_indexes_destroy(saved_indexes_t **saved);
 
 /* Deletes what is too old or no longer fits, and tries again to open the directory if need be. */
