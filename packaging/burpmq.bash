@@ -8,7 +8,9 @@ _burpmq() {
     mapfile -t names < <("$program" --help 2>/dev/null |
         sed -En '/^Commands:/,/^$/ s/^  ([a-z]+( [a-z]+)?)( .*)?$/\1/p')
     for name in "${names[@]}"; do
-        [[ $typed == *" $name "* ]] && command=$name
+        # The first one counts: what follows may be a pattern, as in `find status`.
+        [[ $typed == *" $name "* && (-z $command || ${typed%% "$command" *} == *" $name"*) ]] &&
+            command=$name
     done
 
     COMPREPLY=()
@@ -21,7 +23,8 @@ _burpmq() {
     --role) choices='client worker admin' ;;
     --log) choices='backup restore verify backup_stats restore_stats verify_stats' ;;
     --server | --endpoint | --listen | --max-age | --timeout | --warn | --crit) ;;
-    --only | --label | --exclude) ;;
+    --only | --label | --exclude | --client | --depth) ;;
+    --against) choices=latest ;;
     --exec) choices=$(compgen -c -- "$current") ;;
     --since) choices='1h 24h 7d 30d' ;;
     --type) choices=$("$program" events --help 2>/dev/null |
@@ -36,7 +39,8 @@ _burpmq() {
             choices=${names[*]%% *}
         elif [[ $typed == *" log $previous " ]]; then
             choices='latest failed'
-        elif [[ $typed == *" ls $previous " ]]; then
+        elif [[ $typed == *" "@(ls|du|diff)" $previous " ||
+            $typed == *" diff ${COMP_WORDS[COMP_CWORD - 2]} $previous " ]]; then
             choices=latest
         fi
         ;;

@@ -15,16 +15,21 @@ static int64_t latest_of(const json_t *client)
 }
 
 /* To a query, a client that burp hides looks like one without backups. The method can tell. */
-exit_code_t backup_report_failure(const options_t *options, burpmq_t *mq, const failure_t *failure)
+failure_t backup_explain(burpmq_t *mq, const char *client, const failure_t *failure)
 {
     answer_t backups = {0};
-    if (failure->status == BURPMQ_NOT_FOUND &&
-        !answer_call(&backups, mq, "backups", options->words[0], "{\"limit\":1}") &&
-        backups.failure.status == BURPMQ_NOT_FOUND)
-        failure = &backups.failure;
-    exit_code_t code = output_failure(options, failure);
+    bool is_hidden = failure->status == BURPMQ_NOT_FOUND &&
+                     !answer_call(&backups, mq, "backups", client, "{\"limit\":1}") &&
+                     backups.failure.status == BURPMQ_NOT_FOUND;
+    failure_t cause = is_hidden ? backups.failure : *failure;
     answer_clear(&backups);
-    return code;
+    return cause;
+}
+
+exit_code_t backup_report_failure(const options_t *options, burpmq_t *mq, const failure_t *failure)
+{
+    failure_t cause = backup_explain(mq, options->words[0], failure);
+    return output_failure(options, &cause);
 }
 
 bool backup_choose(answer_t *answer, burpmq_t *mq, query_t *query, const char *word)

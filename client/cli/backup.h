@@ -9,7 +9,10 @@
  * query->client. A failure is left in *answer. */
 MUST_CHECK bool backup_choose(answer_t *answer, burpmq_t *mq, query_t *query, const char *word);
 
-/* As output_failure, but if burp hides CLIENT from the monitor, it reports that as the cause. */
+/* The failure, or if burp hides the client from the monitor, that as its cause. */
+failure_t backup_explain(burpmq_t *mq, const char *client, const failure_t *failure);
+
+/* As output_failure, after backup_explain for CLIENT. */
 MUST_CHECK exit_code_t backup_report_failure(const options_t *options, burpmq_t *mq,
                                              const failure_t *failure);
 

@@ -38,6 +38,8 @@ static void add_server(grid_t *grid, const json_t *server)
     char *memory = must_format("%s/%s", human_size(json_integer(server, "memory_bytes")).text,
                                human_size(json_integer(server, "memory_budget")).text);
     grid_add(grid, memory);
+    grid_add(grid, human_size(answer_figure(server, "catalog_bytes")).text);
+    grid_add(grid, human_count(answer_figure(server, "catalog_backlog")).text);
     free(memory);
     free(children);
 }
@@ -56,7 +58,7 @@ static void print_problem(const json_t *server, const char *problem)
 static void print_table(const json_t *servers, const char *only)
 {
     grid_t *grid = grid_new("SERVER,STATE,>WORKERS,>CHILDREN,>BUSY,>QUEUED,"
-                            ">REQUESTS,>FAILED,>TO BURP,>HITS,>MISSES,>MEMORY");
+                            ">REQUESTS,>FAILED,>TO BURP,>HITS,>MISSES,>MEMORY,>CATALOG,>BACKLOG");
     JSON_FOREACH(server, servers)
         if (fleet_includes(server, only))
             add_server(grid, server);
@@ -122,7 +124,9 @@ const command_t command_status = {
     .arguments = "",
     .summary = "show each server's workers, children and load",
     .details = "Shows the broker's view of every server, or of --server. CHILDREN is ready of\n"
-               "wanted. A server that is down makes the exit code 3. --json has more figures.",
+               "wanted. CATALOG is the catalog's size on disk, and BACKLOG counts the backups\n"
+               "that wait to be catalogued. A server that is down makes the exit code 3.\n"
+               "--json has more figures.",
     .options = OPTIONS_TO_ASK,
     .run = run,
 };

@@ -3,9 +3,6 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "base/runtime/alloc.h"
-#include "base/runtime/human.h"
-#include "base/runtime/text.h"
 #include "client/cli/output.h"
 
 typedef struct {
@@ -22,7 +19,7 @@ typedef struct {
 
 static const cells_t titles = {{"MODE"}, {"SIZE"}, {"MODIFIED"}, "OWNER"};
 
-static const file_type_t *type_of(const entry_t *entry)
+static const file_type_t *type_of(int64_t mode)
 {
     static const file_type_t types[] = {
         {S_IFREG, '-', "file"},   {S_IFDIR, 'd', "directory"}, {S_IFLNK, 'l', "symlink"},
@@ -30,22 +27,26 @@ static const file_type_t *type_of(const entry_t *entry)
         {S_IFBLK, 'b', "device"}, {0, '?', "unknown"},
     };
     const file_type_t *type = types;
-    while (type->bits && type->bits != (entry->mode & S_IFMT))
+    while (type->bits && type->bits != (mode & S_IFMT))
         type++;
     return type;
 }
 
-/* As ls -l prints it. */
-static human_t format_mode(const entry_t *entry)
+const char *listing_type(int64_t mode)
+{
+    return type_of(mode)->name;
+}
+
+human_t listing_mode(int64_t mode)
 {
     human_t human = {"?rwxrwxrwx"};
-    human.text[0] = type_of(entry)->letter;
+    human.text[0] = type_of(mode)->letter;
     for (int i = 0; i < 9; i++)
-        if (!(entry->mode & (S_IRUSR >> i)))
+        if (!(mode & (S_IRUSR >> i)))
             human.text[1 + i] = '-';
     for (int i = 0; i < 3; i++) {
         char *execute = &human.text[3 + 3 * i];
-        if (entry->mode & (S_ISUID >> i))
+        if (mode & (S_ISUID >> i))
             *execute = (*execute == 'x' ? "sst" : "SST")[i];
     }
     return human;
@@ -53,7 +54,7 @@ static human_t format_mode(const entry_t *entry)
 
 static cells_t cells_of(const entry_t *entry)
 {
-    cells_t cells = {format_mode(entry), human_size(S_ISDIR(entry->mode) ? -1 : entry->size),
+    cells_t cells = {listing_mode(entry->mode), human_size(S_ISDIR(entry->mode) ? -1 : entry->size),
                      human_date(entry->mtime)};
     snprintf(cells.owner, sizeof cells.owner, "%" PRId64 ":%" PRId64, entry->uid, entry->gid);
     return cells;
@@ -99,21 +100,14 @@ void listing_print_titles(const listing_widths_t *widths, const char *last_title
     puts(last_title);
 }
 
-static void print_name(const char *name)
-{
-    char *printable = text_printable(bytes_of(name));
-    fputs(printable, stdout);
-    free(printable);
-}
-
 void listing_print_row(const listing_widths_t *widths, const entry_t *entry)
 {
     cells_t cells = cells_of(entry);
     print_cells(widths, &cells);
-    print_name(entry->name);
+    output_name_to(stdout, entry->name);
     if (S_ISLNK(entry->mode)) {
         fputs(" -> ", stdout);
-        print_name(entry->link);
+        output_name_to(stdout, entry->link);
     } else if (S_ISDIR(entry->mode) && strcmp(entry->name, "/") != 0) {
         putchar('/');
     }
@@ -126,7 +120,8 @@ void listing_print_json(const entry_t *entry, const char *name_key)
     output_string(bytes_of(entry->name));
     printf(",\"type\":\"%s\",\"mode\":%" PRId64 ",\"uid\":%" PRId64 ",\"gid\":%" PRId64
            ",\"size\":%" PRId64 ",\"mtime\":%" PRId64,
-           type_of(entry)->name, entry->mode, entry->uid, entry->gid, entry->size, entry->mtime);
+           listing_type(entry->mode), entry->mode, entry->uid, entry->gid, entry->size,
+           entry->mtime);
     if (S_ISLNK(entry->mode)) {
         fputs(",\"link\":", stdout);
         output_string(bytes_of(entry->link));

@@ -8,9 +8,10 @@
 #include "client/cli/setup.h"
 
 static const command_t *const commands[] = {
-    &command_clients,  &command_check,  &command_events,  &command_report,     &command_backups,
-    &command_log,      &command_ls,     &command_query,   &command_status,     &command_top,
-    &command_exporter, &command_doctor, &command_key_add, &command_key_revoke, &command_key_list,
+    &command_clients, &command_check,   &command_events,     &command_report,   &command_backups,
+    &command_log,     &command_ls,      &command_find,       &command_history,  &command_diff,
+    &command_du,      &command_query,   &command_status,     &command_top,      &command_exporter,
+    &command_doctor,  &command_key_add, &command_key_revoke, &command_key_list,
 };
 
 static void print_overview(void)
@@ -19,7 +20,7 @@ static void print_overview(void)
          "Asks a burpmq broker about burp's clients, backups, logs and files.\n\nCommands:");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         int width = printf("  %s %s", commands[i]->name, commands[i]->arguments);
-        printf("%*s%s\n", MAX(22 - width, 1), "", commands[i]->summary);
+        printf("%*s%s\n", MAX(26 - width, 1), "", commands[i]->summary);
     }
     options_print_help(OPTIONS_TO_ASK | OPTIONS_ALWAYS);
     puts("\nExit codes: 0 done, 1 not found, 2 bad usage, query or configuration,\n"

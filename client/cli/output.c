@@ -119,6 +119,13 @@ void output_text(bytes_t bytes)
     }
 }
 
+void output_name_to(FILE *file, const char *name)
+{
+    char *printable = text_printable(bytes_of(name));
+    fputs(printable, file);
+    free(printable);
+}
+
 bool output_flush(void)
 {
     static bool failed;

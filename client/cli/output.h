@@ -52,6 +52,9 @@ void output_json_to(FILE *file, bytes_t json);
 /* Printable text, with its tabs. */
 void output_text(bytes_t bytes);
 
+/* Printable text, in which even a tab is spelled out. */
+void output_name_to(FILE *file, const char *name);
+
 /* False if anything could not be written. The first such call says why. */
 MUST_CHECK bool output_flush(void);
 

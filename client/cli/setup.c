@@ -71,6 +71,23 @@ bool setup_timeout(const options_t *options, nanos_t *timeout, problem_t *proble
            (*timeout != 0 || FAIL(problem, "--timeout must be more than 0"));
 }
 
+bool setup_client(const options_t *options, char server[NAME_SIZE], const char **client,
+                  problem_t *problem)
+{
+    const char *word = options->words[0], *given = options->value[OPTION_SERVER];
+    const char *slash = word ? strchr(word, '/') : NULL;
+    *client = slash ? slash + 1 : word;
+    if (word && !**client)
+        return FAIL(problem, "a client's name cannot be empty");
+    bytes_t name = slash ? (bytes_t){word, (size_t)(slash - word)} : bytes_of(given);
+    if (slash && !value_name(name, problem))
+        return FAIL(problem, "the server in SERVER/CLIENT %s", problem->text);
+    if (given && !bytes_are(name, given))
+        return FAIL(problem, "%s is not on --server %s", word, given);
+    snprintf(server, NAME_SIZE, "%.*s", BYTES_ARGS(name));
+    return true;
+}
+
 burpmq_t *setup_handle(const options_t *options, problem_t *problem)
 {
     const char *server = options->value[OPTION_SERVER];

@@ -1,6 +1,7 @@
 /* Finds the configuration and the credentials where the user has not named them. */
 #pragma once
 
+#include "base/value.h"
 #include "client/cli/options.h"
 #include "client/lib/burpmq.h"
 #include "conf/settings.h"
@@ -19,3 +20,8 @@ MUST_CHECK bool setup_timeout(const options_t *options, nanos_t *timeout, proble
 /* A handle with --server, --max-age and --timeout applied. On failure, it prints the cause and
  * what to do, and returns NULL. */
 MUST_CHECK burpmq_t *setup_handle(const options_t *options, problem_t *problem);
+
+/* Reads the first argument, CLIENT or SERVER/CLIENT, and --server. Where they name none, the server
+ * is "" and the client NULL. */
+MUST_CHECK bool setup_client(const options_t *options, char server[NAME_SIZE], const char **client,
+                             problem_t *problem);

@@ -1,4 +1,4 @@
-"""A stand-in for a worker with the methods `health` and `events`, to test how rows are shown."""
+"""A stand-in for a worker's streams, to test how rows are shown."""
 
 from __future__ import annotations
 
@@ -39,7 +39,8 @@ class ScriptedWorker(threading.Thread):
         self._stopping = False
         self._endless: list[tuple[Message, int]] = []
         self._peer = Peer(broker.add_key(server, "worker", [server]))
-        self._peer.greet("worker", server=server, ready=1, features="call", methods="health,events")
+        methods = "health,events,find,history,diff,du"
+        self._peer.greet("worker", server=server, ready=1, features="call", methods=methods)
 
     def __enter__(self) -> ScriptedWorker:
         self.start()
@@ -63,14 +64,16 @@ class ScriptedWorker(threading.Thread):
                 self._stream(message)
 
     def _stream(self, call: Message) -> None:
-        self.params.append(json.loads(call.get("payload", "{}")))
+        self.params.append(json.loads(os.fsdecode(call.get("payload", "{}"))))
         wanted = os.fsdecode(call.get("client", b""))
         if call["method"] == "events":
             rows = [row for row in self.events if not wanted or row.get("client") in (wanted, None)]
             end = self.events_end
-        else:
+        elif call["method"] == "health":
             rows = [row for row in self.rows if not wanted or row.get("name") == wanted]
             end = self.end
+        else:
+            rows, end, wanted = self.rows, self.end, ""
         offset = 0
         for row in rows:
             line = os.fsencode(json.dumps(row, separators=(",", ":"), ensure_ascii=False) + "\n")

@@ -140,6 +140,8 @@ def test_pkg_config_finds_the_library_and_its_header(root):
         ("log web --f", "--follow"),
         ("events --type server_u", "server_up"),
         ("report --ht", "--html"),
+        ("find status --ig", "--ignore-case"),
+        ("diff web 1 l", "latest"),
     ],
 )
 def test_bash_completes(root, line, offered):

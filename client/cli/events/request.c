@@ -6,24 +6,6 @@
 
 #define COMMAND_LIMIT SECONDS(60)
 
-/* `word` is CLIENT or SERVER/CLIENT, or NULL. */
-static bool read_client(events_request_t *request, const char *word, problem_t *problem)
-{
-    const char *slash = word ? strchr(word, '/') : NULL;
-    request->client = slash ? slash + 1 : word;
-    if (word && !*request->client)
-        return FAIL(problem, "a client's name cannot be empty");
-    if (!slash)
-        return true;
-    bytes_t server = {word, (size_t)(slash - word)};
-    if (!value_name(server, problem))
-        return FAIL(problem, "the server in SERVER/CLIENT %s", problem->text);
-    if (*request->server && !bytes_are(server, request->server))
-        return FAIL(problem, "%s is not on --server %s", word, request->server);
-    snprintf(request->server, sizeof request->server, "%.*s", BYTES_ARGS(server));
-    return true;
-}
-
 bool events_request_read(events_request_t *request, const options_t *options, problem_t *problem)
 {
     *request = (events_request_t){
@@ -34,14 +16,13 @@ bool events_request_read(events_request_t *request, const options_t *options, pr
         .command = options->value[OPTION_EXEC],
         .command_limit = COMMAND_LIMIT,
     };
-    const char *server = options->value[OPTION_SERVER], *since = options->value[OPTION_SINCE];
-    snprintf(request->server, sizeof request->server, "%s", server ? server : "");
+    const char *since = options->value[OPTION_SINCE];
     int64_t now = time(NULL);
     request->since = request->follows ? now : 0;
     if (since && !when_parse(since, now, &request->since, problem))
         return FAIL(problem, "--since %s", problem->text);
     if (request->types && !event_types_parse(bytes_of(request->types), &(unsigned){0}, problem))
         return FAIL(problem, "--type %s", problem->text);
-    return read_client(request, options->words[0], problem) &&
+    return setup_client(options, request->server, &request->client, problem) &&
            setup_timeout(options, &request->command_limit, problem);
 }

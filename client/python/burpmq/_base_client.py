@@ -23,9 +23,9 @@ class BaseClient(abc.ABC):
         """Reads the credentials file. The options hold for every call that doesn't give its own.
 
         server: by default the one that the key is limited to, or else "default". Without it,
-            `health` and `events` ask every server.
+            `health`, `events` and `find` ask every server.
         timeout: seconds for a whole call, or for a stream to be idle. By default 30, and 300 to
-            browse or walk.
+            browse, walk or ask the catalog.
         max_age: how old a cached answer may be, in seconds. With 0, burp is asked afresh.
         priority: "interactive" requests overtake "background" ones.
         """

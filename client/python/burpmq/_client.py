@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Callable, TypeVar
 
-from burpmq import _events, _methods
+from burpmq import _catalog, _events, _methods
 from burpmq._base_client import BaseClient
 from burpmq._core.wait import Steps, StreamSteps, Wait
 from burpmq._credentials import Credentials
@@ -160,6 +160,10 @@ class Client(BaseClient):
     directory = _call(_methods.directory)
     walk = _stream(_methods.walk)
     events = _stream(_events.events)
+    find = _stream(_catalog.find)
+    history = _stream(_catalog.history)
+    diff = _stream(_catalog.diff)
+    du = _stream(_catalog.du)
 
     def _set_up(self, credentials: Credentials) -> None:
         self._pool = _Pool(credentials)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 
 class Error(Exception):
     """A failure, with a sentence that names its cause. It is raised itself for a new status."""
@@ -69,11 +71,29 @@ class Cancelled(Error):
     status = "cancelled"
 
 
+@dataclass(frozen=True)
+class Missing:
+    """Backups that a result leaves out. With no `client`, it is a server that failed to answer."""
+
+    server: str | None  # None if the call asked the key's default
+    client: str | None
+    backups: tuple[int, ...]  # empty if they could not even be listed
+    reason: str
+
+
+class Incomplete(Error):
+    """All the results that there are have been given, but they leave out what is `missing`."""
+
+    status = "incomplete"
+    missing: tuple[Missing, ...] = ()
+
+
 class CredentialsError(ValueError):
     """The credentials file is missing, unreadable or wrong."""
 
 
 TRANSIENT = Unavailable, Busy, Timeout  # the same request may succeed later
+NO_FAULT_OF_THE_SERVER = BadQuery, TooLarge, Cancelled  # another would fail in the same way
 
 _BY_STATUS = {kind.status: kind for kind in Error.__subclasses__()}
 

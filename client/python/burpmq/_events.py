@@ -15,12 +15,12 @@ from burpmq._core.call import Call, Pause, Stream
 from burpmq._core.wait import StreamSteps, WaitForAny, WaitForChunk
 from burpmq._cursor import Cursor, Place
 from burpmq._errors import (
+    NO_FAULT_OF_THE_SERVER,
     TRANSIENT,
     BadQuery,
     Cancelled,
     Denied,
     Error,
-    TooLarge,
     Unavailable,
     Unsupported,
     error_for,
@@ -36,8 +36,6 @@ RETRY_EVERY = 1.0
 LIST_EVERY = 10.0  # how often a follower looks for new servers
 WATCH_LAG_MAX = 300  # it also allows for a worker whose clock is behind
 IDS_KEPT = 2000  # for each server, to drop what another worker repeats
-
-_NO_FAULT_OF_THE_SERVER = BadQuery, TooLarge, Cancelled
 
 
 class _Reader:
@@ -112,7 +110,7 @@ class _Feed:
 
     def note_end(self, error: Error | None) -> None:
         """Of the stream, once all its rows have been given."""
-        if isinstance(error, _NO_FAULT_OF_THE_SERVER):
+        if isinstance(error, NO_FAULT_OF_THE_SERVER):
             raise error
         self.stream, self.error = None, error
         if self._lost_at is None:
@@ -240,16 +238,6 @@ def _follow(reader: _Reader) -> StreamSteps[Event]:
                     listing.due = 0  # which tells a revoked key from the trouble of one server
 
 
-def _unix_time(since: datetime | timedelta) -> int:
-    if not isinstance(since, (datetime, timedelta)):
-        raise TypeError(f"since must be a datetime, or an age as a timedelta, not {since!r}")
-    now = time.time()
-    moment = since.timestamp() if isinstance(since, datetime) else now - since.total_seconds()
-    if int(moment) > now:
-        raise ValueError(f"since is in the future: {since}")
-    return max(int(moment), 0)
-
-
 def _type_names(types: Iterable[str] | None) -> list[str]:
     if types is None:
         return []
@@ -283,7 +271,7 @@ def events(
         raise BadQuery("a client's name cannot be empty")
     if since is None and follow:
         since = timedelta(0)
-    start = Cursor(None if since is None else _unix_time(since))
+    start = Cursor(None if since is None else _methods.unix_time(since))
     if cursor is not None:
         start = Cursor.parse(cursor)
     reader = _Reader(requests.using(options), client or "", _type_names(types), start)

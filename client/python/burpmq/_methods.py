@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import json
 import math
+import time
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Callable, TypeVar
 
 from burpmq import _records
@@ -34,7 +36,7 @@ T = TypeVar("T")
 NO_SERVER = "the broker knows no server for this key. Start a worker"
 
 
-def _about(client: str, number: int | None = None) -> str:
+def about(client: str, number: int | None = None) -> str:
     if not client or ":" in client or "\n" in client:
         raise BadQuery(f"burp cannot be asked about a client named {client!r}")
     return f"c:{client}" if number is None else f"c:{client}:b:{number:d}"
@@ -64,6 +66,16 @@ def _whole_seconds(**thresholds: float | None) -> dict[str, int]:
         if not 0 <= value < math.inf:
             raise ValueError(f"{name} must be at least 0 seconds and finite, not {value!r}")
     return {name: int(value) for name, value in given.items()}
+
+
+def unix_time(since: datetime | timedelta) -> int:
+    if not isinstance(since, (datetime, timedelta)):
+        raise TypeError(f"since must be a datetime, or an age as a timedelta, not {since!r}")
+    now = time.time()
+    moment = since.timestamp() if isinstance(since, datetime) else now - since.total_seconds()
+    if int(moment) > now:
+        raise ValueError(f"since is in the future: {since}")
+    return max(int(moment), 0)
 
 
 def servers_in(call: Call) -> list[Server]:
@@ -204,7 +216,7 @@ def backups(
 
     With `figures`, each finished one also has `files`, `size`, `duration` and `warnings`.
     """
-    requests, listing = requests.using(options), _about(client)
+    requests, listing = requests.using(options), about(client)
     if not figures:  # the plain query never waits for figures, and any release answers it
         reply = yield from query(requests, listing)
         if listed := reply["clients"][0]["backups"]:
@@ -220,7 +232,7 @@ def backup_stats(
     requests: Requests, client: str, number: int, **options: Unpack[Options]
 ) -> Steps[BackupStats]:
     """The times and counts of a finished backup."""
-    reply = yield from query(requests, f"{_about(client, number)}:l:backup_stats", **options)
+    reply = yield from query(requests, f"{about(client, number)}:l:backup_stats", **options)
     lines = reply["clients"][0]["backups"][0].get("logs", {}).get("backup_stats")
     if lines is None:
         raise NotFound(f"backup {number} of {client} has no stats")
@@ -233,7 +245,7 @@ def directory(
     """What a directory holds. The empty path lists "/", or a Windows client's drives."""
     if path.startswith("*"):
         raise BadQuery("burp has no patterns: give a directory's whole path")
-    reply = yield from query(requests, f"{_about(client, number)}:p:{path}\n", **options)
+    reply = yield from query(requests, f"{about(client, number)}:p:{path}\n", **options)
     backup = reply["clients"][0]["backups"][0]
     entries = backup.get("browse", {}).get("entries")
     if entries is None or "manifest" not in backup["flags"]:
@@ -248,7 +260,7 @@ def walk(
 
     `timeout` limits each wait for more entries, not the whole walk.
     """
-    _about(client, number)  # refuses what `directory` would
+    about(client, number)  # refuses what `directory` would
     parameters = {"backup": number, "path": path} if path else {"backup": number}
     stream = requests.using(options).method(Stream, "walk", client, parameters, BROWSE_TIMEOUT)
     return rows([stream], _records.read_walk_row)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
-from burpmq._errors import BurpError, Denied, Error, Unsupported
+from burpmq._errors import BurpError, Denied, Error, Missing, Unsupported
 
 LAST_SECOND = 253_402_300_799  # the end of the year 9999, and of what a datetime can hold
 
@@ -135,6 +135,44 @@ class Entry:
         return stat.S_ISDIR(self.mode)
 
 
+@dataclass(frozen=True)
+class Version:
+    """One state of a path, with the backups that hold it."""
+
+    server: str
+    client: str
+    path: str
+    type: str  # "file", "directory", "symlink", "fifo", "socket", "device" or "unknown"
+    mode: int
+    size: int
+    mtime: int
+    uid: int
+    gid: int
+    link: str
+    backups: tuple[int, ...]  # oldest first
+    oldest: datetime  # when the first and the last of them began
+    newest: datetime
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    change: str  # "added", "removed", "modified" or "attributes"
+    type: str
+    before: Entry | None
+    after: Entry | None
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The regular files at any depth below a folder."""
+
+    path: str
+    size: int
+    files: int
+    growth: int | None  # None unless another backup was given to compare with
+
+
 def _time(seconds: int) -> datetime:
     """A damaged backup_stats can hold any number, and must not cost the caller the whole list."""
     return datetime.fromtimestamp(min(seconds, LAST_SECOND), timezone.utc)
@@ -251,3 +289,38 @@ def read_entry(row: Mapping[str, Any]) -> Entry:
 def read_walk_row(row: Mapping[str, Any]) -> Entry:
     link = row.get("link", "")
     return Entry(row["path"], row["mode"], row["size"], row["mtime"], row["uid"], row["gid"], link)
+
+
+def read_version(server: str | None, row: Mapping[str, Any]) -> Version:
+    """`server` is the one that was asked: a worker must not speak for another."""
+    return Version(
+        server or row["server"],
+        row["client"],
+        row["path"],
+        row["type"],
+        row["mode"],
+        row["size"],
+        row["mtime"],
+        row["uid"],
+        row["gid"],
+        row.get("link", ""),
+        tuple(row["backups"]),
+        _time(row["oldest"]),
+        _time(row["newest"]),
+    )
+
+
+def read_change(row: Mapping[str, Any]) -> Change:
+    before, after = (
+        side and read_walk_row({**side, "path": row["path"]})
+        for side in (row["before"], row["after"])
+    )
+    return Change(row["path"], row["change"], row["type"], before, after)
+
+
+def read_usage(row: Mapping[str, Any]) -> Usage:
+    return Usage(row["path"], row["bytes"], row["files"], row["growth"])
+
+
+def read_missing(server: str | None, row: Mapping[str, Any]) -> Missing:
+    return Missing(server, row["missing"], tuple(row["backups"]), row["reason"])

@@ -1,0 +1,66 @@
+/* One question to the catalog, put to one server or to several at once. It hands on the results as
+ * they arrive, shows the workers' progress, and in the end says what the results leave out. */
+#pragma once
+
+#include "base/value.h"
+#include "client/cli/catalog/missing.h"
+#include "client/cli/catalog/progress_bar.h"
+#include "client/cli/output.h"
+
+#define OPTIONS_FOR_CATALOG (OPTIONS_TO_ASK | WITH(NO_WAIT))
+
+/* The row is valid only until it returns. */
+typedef void result_fn(void *arg, const json_t *row);
+
+/* One server's part of the answer. */
+typedef struct {
+    char server[NAME_SIZE];
+    uint64_t stream;             /* 0 once it has ended */
+    catalog_progress_t progress; /* all 0 unless it is waiting for its worker */
+    failure_t failure;
+} question_part_t;
+
+/* Start with the first three members set. */
+typedef struct {
+    const char *method;
+    const options_t *options;
+    burpmq_t *mq;
+
+    char server[NAME_SIZE]; /* as the user named it, or "" */
+    const char *client;     /* NULL in a question about all */
+    failure_t failure;      /* why it could not be asked at all */
+    size_t result_count;
+
+    char *params;
+    size_t params_size;
+    question_part_t *parts;
+    size_t part_count;
+    missing_t missing;
+    bool is_abandoned; /* standard output has failed */
+} question_t;
+
+/* Each of these reads what the user typed, and leaves a failure in the question. The client is
+ * the command's first argument. A backup is a number or `latest`. */
+MUST_CHECK bool question_read_client(question_t *question);
+MUST_CHECK bool question_read_backup(question_t *question, const char *word, uint32_t *number);
+
+/* Begins the parameters for one server. Write each further member with a comma before it. */
+MUST_CHECK FILE *question_begin_params(question_t *question);
+
+/* Writes the member `path`, unless `path` is NULL or stands for the whole backup. */
+void question_write_folder(FILE *params, const char *path);
+
+/* Closes `params` and sends them. A `server` of "" is the key's default. */
+void question_send(question_t *question, const char *server, FILE *params);
+
+/* Gives `take` each result, until all the servers have ended. It holds one chunk at a time. */
+void question_receive(question_t *question, result_fn *take, void *arg);
+
+/* A result_fn that prints the row as a line of JSON. */
+void question_print_json(void *unused, const json_t *row);
+
+/* Whether nothing has failed, and nothing is missing. */
+bool question_is_complete(const question_t *question);
+
+/* Says on standard error what has failed or is missing, and clears the question. */
+MUST_CHECK exit_code_t question_end(question_t *question);

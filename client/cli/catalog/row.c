@@ -1,0 +1,82 @@
+#include "client/cli/catalog/row.h"
+
+#include <inttypes.h>
+
+#include "base/runtime/alloc.h"
+
+static bool has_controls(bytes_t line)
+{
+    for (size_t i = 0; i < line.size; i++)
+        if ((unsigned char)line.data[i] < ' ')
+            return true;
+    return false;
+}
+
+/* A worker's key may be limited to one server, so it must not speak for another. */
+static bool names_another_server(const json_t *row, const char *server)
+{
+    JSON_FOREACH(member, row)
+        if (*server && bytes_are(member->key, "server") && !bytes_are(member->value, server))
+            return true;
+    return false;
+}
+
+json_t *catalog_row_parse(bytes_t line, const char *server)
+{
+    json_t *row = has_controls(line) ? NULL : json_parse(line);
+    if (row && (row->type != JSON_OBJECT || names_another_server(row, server)))
+        json_destroy(&row);
+    return row;
+}
+
+catalog_row_kind_t catalog_row_kind(const json_t *row)
+{
+    if (json_get(row, "path"))
+        return CATALOG_RESULT;
+    if (json_get(row, "missing"))
+        return CATALOG_MISSING;
+    return json_get(row, "progress") ? CATALOG_PROGRESS : CATALOG_OTHER;
+}
+
+static uint32_t number_of(const json_t *item)
+{
+    return (uint32_t)strtoul(item->value.data, NULL, 10);
+}
+
+char *catalog_row_backups(const json_t *row)
+{
+    char *text;
+    size_t size;
+    FILE *out = must(open_memstream(&text, &size));
+    const json_t *item = json_first(json_get(row, "backups"));
+    fputs(item && !item->next ? "backup" : "backups", out);
+    for (const char *lead = " "; item; item = item->next, lead = ", ") {
+        uint32_t first = number_of(item), last = first;
+        for (; item->next && number_of(item->next) == last + 1; item = item->next)
+            last++;
+        fprintf(out, "%s%" PRIu32, lead, first);
+        if (last != first)
+            fprintf(out, "-%" PRIu32, last);
+    }
+    fclose(out);
+    return must(text);
+}
+
+human_t catalog_growth(int64_t bytes)
+{
+    human_t size = human_size(bytes < 0 ? -MAX(bytes, -INT64_MAX) : bytes), growth;
+    snprintf(growth.text, sizeof growth.text, "%s%.30s",
+             bytes < 0 ? "-"
+             : bytes   ? "+"
+                       : "",
+             size.text);
+    return growth;
+}
+
+int64_t catalog_sum(int64_t a, int64_t b)
+{
+    int64_t sum;
+    if (__builtin_add_overflow(a, b, &sum))
+        return b < 0 ? -INT64_MAX : INT64_MAX;
+    return sum;
+}

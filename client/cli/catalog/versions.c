@@ -1,0 +1,126 @@
+#include "client/cli/catalog/versions.h"
+
+#include <inttypes.h>
+
+#include "base/runtime/alloc.h"
+#include "client/cli/catalog/restore_command.h"
+#include "client/cli/catalog/row.h"
+#include "client/cli/listing.h"
+#include "client/cli/output.h"
+
+static bool has_type(const json_t *row, const char *type)
+{
+    return strcmp(json_text(row, "type"), type) == 0;
+}
+
+static void print_heading(versions_t *versions, const json_t *row)
+{
+    char *heading = must_format("%s/%s  %s", json_text(row, "server"), json_text(row, "client"),
+                                json_text(row, "path"));
+    if (!versions->heading || strcmp(heading, versions->heading) != 0) {
+        output_name_to(versions->out, heading);
+        fputc('\n', versions->out);
+    }
+    free(versions->heading);
+    versions->heading = heading;
+}
+
+static void print_owner(FILE *out, const json_t *row)
+{
+    char *owner =
+        must_format("%" PRId64 ":%" PRId64, json_integer(row, "uid"), json_integer(row, "gid"));
+    fprintf(out, "  %s  %-9s", listing_mode(json_integer(row, "mode")).text, owner);
+    free(owner);
+}
+
+static human_t day_of(int64_t timestamp)
+{
+    human_t date = human_date(timestamp);
+    date.text[strcspn(date.text, " ")] = '\0';
+    return date;
+}
+
+static void print_backups(FILE *out, const json_t *row)
+{
+    char *backups = catalog_row_backups(row);
+    human_t first = day_of(json_integer(row, "oldest")), last = day_of(json_integer(row, "newest"));
+    if (strcmp(first.text, last.text) == 0)
+        fprintf(out, "in %s (%s)", backups, first.text);
+    else
+        fprintf(out, "in %s (%s to %s)", backups, first.text, last.text);
+    free(backups);
+}
+
+/* Any regular file comes before a directory or a link. */
+static bool is_newest(const versions_t *versions, const json_t *row)
+{
+    if (!versions->newest.path)
+        return true;
+    if (has_type(row, "file") != versions->newest.is_file)
+        return !versions->newest.is_file;
+    if (json_integer(row, "newest") != versions->newest.saved)
+        return json_integer(row, "newest") > versions->newest.saved;
+    return json_integer(row, "mtime") >= versions->newest.mtime;
+}
+
+static void forget_newest(versions_t *versions)
+{
+    free(versions->newest.server);
+    free(versions->newest.client);
+    free(versions->newest.path);
+}
+
+static void remember_if_newest(versions_t *versions, const json_t *row)
+{
+    const json_t *backups = json_get(row, "backups");
+    if (!json_first(backups) || !is_newest(versions, row))
+        return;
+    forget_newest(versions);
+    versions->newest.server = must_copy(bytes_of(json_text(row, "server")));
+    versions->newest.client = must_copy(bytes_of(json_text(row, "client")));
+    versions->newest.path = must_copy(bytes_of(json_text(row, "path")));
+    versions->newest.backup = (uint32_t)strtoul(backups->last->value.data, NULL, 10);
+    versions->newest.is_file = has_type(row, "file");
+    versions->newest.is_directory = has_type(row, "directory");
+    versions->newest.saved = json_integer(row, "newest");
+    versions->newest.mtime = json_integer(row, "mtime");
+}
+
+void versions_print(void *arg, const json_t *row)
+{
+    versions_t *versions = arg;
+    FILE *out = versions->out;
+    print_heading(versions, row);
+    if (versions->shows_owner)
+        print_owner(out, row);
+    human_t size = human_size(json_integer(row, "size"));
+    fprintf(out, "  %9s  %s  ",
+            has_type(row, "file") ? size.text : listing_type(json_integer(row, "mode")),
+            human_date(json_integer(row, "mtime")).text);
+    print_backups(out, row);
+    if (has_type(row, "symlink")) {
+        fputs(" -> ", out);
+        output_name_to(out, json_text(row, "link"));
+    }
+    fputc('\n', out);
+    remember_if_newest(versions, row);
+}
+
+void versions_end(versions_t *versions)
+{
+    FILE *out = versions->out;
+    if (versions->newest.path) {
+        char *advice =
+            must_format("To get the newest back, run this on %s or on a restore_client of %s:",
+                        versions->newest.client, versions->newest.server);
+        fputc('\n', out);
+        output_name_to(out, advice);
+        fputs("\n  ", out);
+        restore_command_write(out, versions->newest.client, versions->newest.backup,
+                              versions->newest.path, versions->newest.is_directory);
+        free(advice);
+    }
+    forget_newest(versions);
+    free(versions->heading);
+    *versions = (versions_t){0};
+}
