@@ -33,7 +33,7 @@ const command_t command_history = {
     .summary = "list the versions of a file",
     .details = "Prints each version of PATH, oldest first, with the backups that hold it. It\n"
                "ends with the command that gets the newest back. PATH is a whole path, such as\n"
-               "/etc/hosts or C:/Users/Ana/notes.txt. CLIENT may be SERVER/CLIENT.\n\n"
+               "/etc/hosts or C:/Data/notes.txt. CLIENT may be SERVER/CLIENT.\n\n"
                "It first waits for the backups that have not been catalogued. The exit code is 1\n"
                "if no backup has PATH, and 3 if a backup could not be searched.",
     .options = OPTIONS_FOR_CATALOG,

@@ -8,6 +8,7 @@ from lab.burp import BURP, Lab, Monitor
 from lab.scripted_burp import ScriptedBurp
 from lab.scripted_worker import ScriptedWorker
 from lab.stack import Stack
+from lab.terminal import Terminal
 
 AWKWARD_NAMES = [
     "two words",
@@ -111,6 +112,13 @@ def stack(tmp_path):
         yield stack
         for daemon in stack.daemons:
             print(f"{daemon.log_path}:\n{daemon.log()}")
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    terminal = Terminal(tmp_path)
+    yield terminal
+    terminal.tmux("kill-server")
 
 
 @pytest.fixture

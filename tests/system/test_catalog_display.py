@@ -186,7 +186,9 @@ def test_python_gives_what_there_is_and_then_lists_what_is_missing(sites):
     with burpmq.Client(broker.admin) as client:
         found = client.find("x")
         assert next(found).path == "/etc/hosts"
-        with pytest.raises(burpmq.Incomplete, match=r"^missing: results from lyon.*996 more$") as end:
+        with pytest.raises(
+            burpmq.Incomplete, match=r"^missing: results from lyon.*996 more$"
+        ) as end:
             next(found)
         down, first, *rest = pickle.loads(pickle.dumps(end.value)).missing
         assert down == burpmq.Missing("lyon", None, (), "as scripted")

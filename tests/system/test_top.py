@@ -4,13 +4,11 @@ import contextlib
 import json
 import os
 import re
-import shlex
 import signal
-import subprocess
 
 import pytest
 from lab.burp import Lab
-from lab.host import BUILD, children_of, wait_for
+from lab.host import wait_for
 from lab.scripted_worker import ScriptedWorker, verdict
 from lab.stack import Stack
 
@@ -61,56 +59,6 @@ def busy(tmp_path_factory):
 
 def actions(broker):
     return json.loads(broker.cli("top", "--json", "--server=paris").stdout)["servers"][0]["actions"]
-
-
-class Terminal:
-    """A shell with job control, in a tmux of its own."""
-
-    def __init__(self, directory):
-        self.dir = directory
-        shell = ["env", "PS1=ready>", "ENV=", "sh", "-i"]
-        self.tmux("new-session", "-d", "-x", "100", "-y", "20", *shell)
-        self.wait("ready>")
-
-    def tmux(self, *args):
-        command = ["tmux", "-u", "-f", "/dev/null", "-S", "tmux.socket", *args]
-        env = {**os.environ, "LC_ALL": "C.UTF-8"}
-        return subprocess.check_output(command, cwd=self.dir, env=env, encoding="utf-8")
-
-    def ask(self, variables):
-        return self.tmux("display-message", "-p", variables).strip()
-
-    def type(self, line):
-        self.tmux("send-keys", "-l", line + "\n")
-
-    def top(self, broker):
-        self.type(shlex.join([str(BUILD / "bin/burpmq"), "top", "--creds", str(broker.admin)]))
-        self.wait("LATENCY")
-
-    def top_pid(self):
-        return children_of(int(self.ask("#{pane_pid}")))[0]
-
-    def screen(self):
-        return self.tmux("capture-pane", "-p")
-
-    def wait(self, pattern):
-        with contextlib.suppress(TimeoutError):
-            return wait_for(pattern, lambda: re.search(pattern, self.screen(), re.M), 30)
-        pytest.fail(f"no {pattern!r} in:\n{self.screen()}")
-
-    def modes(self):
-        stty = subprocess.check_output(["stty", "-g", "-F", self.ask("#{pane_tty}")])
-        return stty, self.ask("#{alternate_on} #{cursor_flag} #{wrap_flag}")
-
-    def resize(self, columns, rows):
-        self.tmux("resize-window", "-x", str(columns), "-y", str(rows))
-
-
-@pytest.fixture
-def terminal(tmp_path):
-    terminal = Terminal(tmp_path)
-    yield terminal
-    terminal.tmux("kill-server")
 
 
 @pytest.fixture
