@@ -14,6 +14,6 @@ typedef struct {
 } changes_t;
 
 /* A result_fn, whose argument is the changes_t. */
-void changes_print(void *changes, const json_t *row);
+void changes_print(void *arg, const json_t *row);
 
 void changes_print_totals(const changes_t *changes);

@@ -19,7 +19,7 @@ typedef struct {
 } usage_t;
 
 /* A result_fn, whose argument is the usage_t. */
-void usage_add(void *usage, const json_t *row);
+void usage_add(void *arg, const json_t *row);
 
 /* Prints the rows and clears `usage`. Only in a complete answer is the last row the total. */
 void usage_end(usage_t *usage, bool is_complete);

@@ -17,7 +17,7 @@ typedef struct {
 } versions_t;
 
 /* A result_fn, whose argument is the versions_t. */
-void versions_print(void *versions, const json_t *row);
+void versions_print(void *arg, const json_t *row);
 
 /* Prints the command that restores the newest version, if there was any, and clears `versions`. */
 void versions_end(versions_t *versions);
