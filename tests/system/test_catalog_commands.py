@@ -13,6 +13,7 @@ import burpmq
 import pytest
 from lab.burp import BURP, Lab
 from lab.host import wait_for
+from lab.prometheus import Exporter
 from lab.stack import Stack
 
 # Each is the name of a file in web's folder `odd`, and also its contents.
@@ -229,6 +230,13 @@ def test_no_wait_says_what_is_missing_until_the_catalog_has_it(fleet, stack):
     status = dict(zip(*lines(broker.cli("status"))))
     assert re.fullmatch(r"[1-9][\d.]* [KM]iB", status["CATALOG"])
     assert status["BACKLOG"] == "0"
+    with Exporter(broker, stack.dir / "exporter") as exporter:
+        samples = exporter.once("burpmq_catalog_backups", "default", value=3)
+    assert (
+        samples["burpmq_catalog_bytes", "default"]
+        > samples["burpmq_catalog_backlog", "default"]
+        == 0
+    )
 
 
 def blocking(credentials, call, *args, **options):
