@@ -25,7 +25,7 @@ const command_t command_events = {
     .name = "events",
     .arguments = "[CLIENT]",
     .most = 1,
-    .summary = "print what has happened, or follow it and run a command",
+    .summary = "print what has happened, or follow and act on it",
     .details = "Prints the events of every server, or of CLIENT or SERVER/CLIENT, oldest first.\n"
                "With --follow it starts now, and lives through outages. With --cursor it goes on\n"
                "where it last stopped, and --since counts only while FILE is new.\n\n"

@@ -24,7 +24,8 @@ static void print_overview(void)
     }
     options_print_help(OPTIONS_TO_ASK | OPTIONS_ALWAYS);
     puts("\nExit codes: 0 done, 1 not found, 2 bad usage, query or configuration,\n"
-         "3 no answer, 4 denied, 5 the followed backup failed. check has Nagios's.\n\n"
+         "3 no answer or a partial one, 4 denied, 5 the followed backup failed.\n"
+         "check has Nagios's.\n\n"
          "`burpmq COMMAND --help` says more.");
 }
 
