@@ -144,13 +144,13 @@ class Lab:
     def log(self) -> str:
         return (self.dir / "server.log").read_text(errors="replace")
 
-    def _register(self, name: str) -> None:
+    def register(self, name: str) -> None:
         (self.dir / "clients" / name).write_text("password = lab\n")
 
     def add_client(self, name: str, **settings: object) -> Path:
         """Returns its configuration. `backup` saves whatever is put in data/NAME."""
         (self.data / name).mkdir()
-        self._register(name)
+        self.register(name)
         standard = {
             "mode": "client",
             "server": f"{self.host}:{self.port}",
@@ -217,7 +217,7 @@ class Lab:
                 shutil.copy(self.spool / source / "current" / file, backup)
             (backup / "timestamp").write_text(label + "\n")
         (backup.parent / "current").symlink_to(label)
-        self._register(name)
+        self.register(name)
 
     def fleet(self, clients: int, backups: int) -> list[str]:
         """One real client, `seed`, and its clones client0000, client0001 and so on."""
