@@ -24,6 +24,7 @@ BENCHMARKS = [
     "fleet",
     "health",
     "events",
+    "catalog",
     "chaos",
 ]
 

@@ -52,7 +52,9 @@ class Site:
 
     def note_real_backup(self):
         newest = self.client.query("c:seed").json()["clients"][0]["backups"][0]
-        self.note("seed", Backup(newest["number"], newest["timestamp"], scan(self.lab.data / "seed")))
+        self.note(
+            "seed", Backup(newest["number"], newest["timestamp"], scan(self.lab.data / "seed"))
+        )
 
     def ask(self, method, name, params):
         """The results, or None for not_found, and the backups that each client is missing."""
