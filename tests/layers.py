@@ -9,7 +9,17 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[1]
 
 SHARED = ["conf", "proto", "base/runtime", "base"]
-WORKER = ["methods", "session", "catalog", "inventory", "journal", "cache", "fetch", "burp", "common"]
+WORKER = [
+    "methods",
+    "session",
+    "catalog",
+    "inventory",
+    "journal",
+    "cache",
+    "fetch",
+    "burp",
+    "common",
+]
 
 # A folder may include its own headers, and those of the folders after it on one of these lists.
 STACKS = [

@@ -4,12 +4,7 @@
 #include <sys/stat.h>
 
 #include "client/cli/output.h"
-
-typedef struct {
-    mode_t bits;
-    char letter;
-    const char *name;
-} file_type_t;
+#include "proto/file_type.h"
 
 /* All of a row but its name. They are ASCII, so their lengths are their widths. */
 typedef struct {
@@ -19,28 +14,10 @@ typedef struct {
 
 static const cells_t titles = {{"MODE"}, {"SIZE"}, {"MODIFIED"}, "OWNER"};
 
-static const file_type_t *type_of(int64_t mode)
-{
-    static const file_type_t types[] = {
-        {S_IFREG, '-', "file"},   {S_IFDIR, 'd', "directory"}, {S_IFLNK, 'l', "symlink"},
-        {S_IFIFO, 'p', "fifo"},   {S_IFSOCK, 's', "socket"},   {S_IFCHR, 'c', "device"},
-        {S_IFBLK, 'b', "device"}, {0, '?', "unknown"},
-    };
-    const file_type_t *type = types;
-    while (type->bits && type->bits != (mode & S_IFMT))
-        type++;
-    return type;
-}
-
-const char *listing_type(int64_t mode)
-{
-    return type_of(mode)->name;
-}
-
 human_t listing_mode(int64_t mode)
 {
     human_t human = {"?rwxrwxrwx"};
-    human.text[0] = type_of(mode)->letter;
+    human.text[0] = file_type_of(mode)->letter;
     for (int i = 0; i < 9; i++)
         if (!(mode & (S_IRUSR >> i)))
             human.text[1 + i] = '-';
@@ -120,7 +97,7 @@ void listing_print_json(const entry_t *entry, const char *name_key)
     output_string(bytes_of(entry->name));
     printf(",\"type\":\"%s\",\"mode\":%" PRId64 ",\"uid\":%" PRId64 ",\"gid\":%" PRId64
            ",\"size\":%" PRId64 ",\"mtime\":%" PRId64,
-           listing_type(entry->mode), entry->mode, entry->uid, entry->gid, entry->size,
+           file_type_of(entry->mode)->name, entry->mode, entry->uid, entry->gid, entry->size,
            entry->mtime);
     if (S_ISLNK(entry->mode)) {
         fputs(",\"link\":", stdout);

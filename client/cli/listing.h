@@ -5,9 +5,6 @@
 #include "base/runtime/human.h"
 #include "client/cli/scan.h"
 
-/* "file", "directory" and so on. */
-const char *listing_type(int64_t mode);
-
 /* As ls -l prints it. */
 human_t listing_mode(int64_t mode);
 

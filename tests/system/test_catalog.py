@@ -10,7 +10,7 @@ from lab.burp import Lab
 from lab.host import wait_for
 from lab.small_disk import SmallDisk
 
-FILES = 4000
+FILES = 5000
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,6 @@
 #include "worker/cache/file_reader.h"
 
 #define RETRY_PAUSE SECONDS(60)
-#define SETTLING_TIME MILLISECONDS(2100) /* see offsets_is_settled */
 
 #define TOO_LARGE "is too large to index within max_index_files and memory"
 #define TOO_SLOW "cannot be listed whole within browse_timeout"
@@ -202,18 +201,6 @@ static bool finish_files(void *arg)
     return indexer->outcome != FILES_INVALID;
 }
 
-/* A manifest that is cut short, as while it is being copied, can read without an error. */
-static bool check_count(const indexer_t *indexer, int64_t timestamp, problem_t *problem)
-{
-    size_t listed = file_reader_count(indexer->reader);
-    int64_t counted = MIN(indexer->stats.saved, indexer->stats.scanned);
-    return timestamp != indexer->stats.timestamp || listed >= (size_t)counted ||
-           FAIL(problem,
-                "burp lists %zu entries of the backup, but its stats count %" PRId64
-                ". Its manifest is damaged, or is being copied",
-                listed, counted);
-}
-
 static void store_index(indexer_t *indexer, int64_t timestamp, nanos_t asked_at, nanos_t now)
 {
     const query_t *backup = &TAILQ_FIRST(&indexer->builds)->backup;
@@ -261,13 +248,13 @@ static void on_files(void *arg, const fetch_result_t *result, nanos_t now)
     } else if (!finished) {
         fail(indexer, STATUS_NOT_FOUND, "the backup has been deleted, or has not finished", now);
     } else if (!settled) {
-        fail(indexer, STATUS_UNSUPPORTED,
-             "the backup has no manifest, or is dated in the future: check the clocks", now);
+        fail(indexer, STATUS_UNSUPPORTED, UNSETTLED_BACKUP, now);
     } else if (indexer->outcome == FILES_TOO_MANY) {
         refuse(indexer, STATUS_TOO_LARGE, TOO_LARGE, NEVER, now);
     } else if (indexer->outcome == FILES_ODD) {
         refuse(indexer, STATUS_UNSUPPORTED, TOO_ODD, NEVER, now);
-    } else if (!check_count(indexer, timestamp, &problem)) {
+    } else if (!backup_stats_check_count(&indexer->stats, timestamp,
+                                         file_reader_count(indexer->reader), &problem)) {
         fail(indexer, STATUS_BURP_ERROR, problem.text, now);
     } else {
         store_index(indexer, timestamp, result->asked_at, now);

@@ -208,7 +208,8 @@ void catalog_count(const catalog_t *catalog, metrics_t *metrics)
     metrics->catalog_backlog = planner_backlog(&catalog->planner);
     const wakeup_t *wakeup;
     TAILQ_FOREACH(wakeup, &catalog->demands, in_list)
-        metrics->catalog_backlog = MAX(metrics->catalog_backlog, ((const demand_t *)wakeup)->backlog);
+        metrics->catalog_backlog =
+            MAX(metrics->catalog_backlog, ((const demand_t *)wakeup)->backlog);
 }
 
 status_t catalog_enter(catalog_t *catalog, problem_t *problem)

@@ -94,8 +94,7 @@ void versions_print(void *arg, const json_t *row)
     if (versions->shows_owner)
         print_owner(out, row);
     human_t size = human_size(json_integer(row, "size"));
-    fprintf(out, "  %9s  %s  ",
-            has_type(row, "file") ? size.text : listing_type(json_integer(row, "mode")),
+    fprintf(out, "  %9s  %s  ", has_type(row, "file") ? size.text : json_text(row, "type"),
             human_date(json_integer(row, "mtime")).text);
     print_backups(out, row);
     if (has_type(row, "symlink")) {
