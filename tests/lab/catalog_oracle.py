@@ -74,7 +74,9 @@ def matcher(pattern: str, ignore_case: bool = False) -> Callable[[str], bool]:
     def matches(text: str) -> bool:
         if not set(pattern) & set("*?["):
             return _fold(pattern) in _fold(text) if ignore_case else pattern in text
-        places = {0} | {at + 1 for at, letter in enumerate(text) if floats and letter == "/"}
+        places = {at + 1 for at, letter in enumerate(text) if floats and letter == "/"}
+        if not floats or DRIVE.match(text):
+            places.add(0)
         for step in steps:
             if step:
                 places = {at + 1 for at in places if at < len(text) and step(text[at])}
@@ -88,7 +90,7 @@ def matcher(pattern: str, ignore_case: bool = False) -> Callable[[str], bool]:
 
 
 def name_of(path: str) -> str:
-    return path.rpartition("/")[2]
+    return path.rpartition("/")[2] or path
 
 
 def _type(entry: Entry) -> str:
@@ -115,7 +117,7 @@ def versions(backups: list[Backup], wanted: Callable[[str], bool]) -> list[Row]:
 
 
 def is_within(path: str, top: str) -> bool:
-    return top in ("", path) or path.startswith(top.rstrip("/") + "/")
+    return top in ("", "/", path) or path.startswith(top.rstrip("/") + "/")
 
 
 def _change(path: str, old: Entry | None, new: Entry | None) -> str | None:
@@ -136,7 +138,7 @@ def _change(path: str, old: Entry | None, new: Entry | None) -> str | None:
 def diff(before: Tree, after: Tree, top: str = "") -> list[Row] | None:
     """None stands for not_found."""
     paths = [path for path in {*before, *after} if is_within(path, top)]
-    if top and not paths:
+    if top not in ("", "/") and not paths:
         return None
     return [
         {
@@ -153,10 +155,10 @@ def diff(before: Tree, after: Tree, top: str = "") -> list[Row] | None:
 
 @functools.cache
 def parents(path: str) -> tuple[str, ...]:
-    """From the top, which is the empty path, whether or not a backup has entries for them."""
-    if path in ("", "/"):
-        return ("",) * len(path)
-    parent = path.rpartition("/")[0] or "/" * path.startswith("/")
+    """From "/", which is above drives too, whether or not a backup has entries for them."""
+    if path == "/":
+        return ()
+    parent = path.rpartition("/")[0] or "/"
     return (*parents(parent), parent)
 
 
@@ -175,9 +177,8 @@ def _totals(tree: Tree, top: str, depth: int) -> dict[str, tuple[int, int]]:
 
 def du(tree: Tree, against: Tree | None, top: str = "", depth: int = 1) -> list[Row] | None:
     """In order of path, since the protocol leaves the order of siblings open."""
-    whole = not top
-    if whole and not any(DRIVE.match(path) for path in [*tree, *(against or ())]):
-        top = "/"
+    top = top or "/"
+    whole = top == "/"
     now, then = _totals(tree, top, depth), _totals(against or {}, top, depth)
     rows = []
     for path in sorted({*now, *then, *[top] * whole}):

@@ -106,12 +106,12 @@ class Storage:
         self.dir.mkdir()
         lab.register(name)
 
-    def add(self, number: int, timestamp: int, manifest: bytes) -> None:
-        """`manifest` is compressed. The log and the counters are those of `seed`."""
+    def add(self, number: int, timestamp: int, manifest: bytes, has_stats: bool = True) -> None:
+        """`manifest` is compressed. The log and the stats are those of `seed`, with 3 entries."""
         label = f"{number:07d} " + time.strftime("%Y-%m-%d %H:%M:%S +0000", time.gmtime(timestamp))
         draft = self.lab.dir / "draft"
         draft.mkdir()
-        for file in ("log.gz", "backup_stats"):
+        for file in ["log.gz", "backup_stats"] if has_stats else ["log.gz"]:
             shutil.copy(self.lab.spool / "seed/current" / file, draft)
         (draft / "manifest.gz").write_bytes(manifest)
         (draft / "timestamp").write_text(label + "\n")

@@ -14,7 +14,7 @@ import pytest
 from lab.burp import BURP, Lab
 from lab.host import wait_for
 from lab.prometheus import Exporter
-from lab.stack import Stack
+from lab.stack import Stack, peak_memory
 
 # Each is the name of a file in web's folder `odd`, and also its contents.
 ODD_NAMES = [
@@ -98,7 +98,7 @@ def test_find_takes_clients_case_and_a_time(fleet):
 
     assert found("été") == []
     assert found("-i", "été") == [f"{fleet.top}/odd/ÉTÉ ☃"]
-    assert found(r"C:\Users\Zoë\NT") == ["C:/Users/Zoë/NTUSER.DAT"]
+    assert found(r"C:\Users\Zoë\NT") == found("?:/Users/*.DAT") == ["C:/Users/Zoë/NTUSER.DAT"]
     assert found("NTUSER", "--since=30d") == []
     assert len(found("lost", "--since=30d")) == 1
 
@@ -189,7 +189,7 @@ def test_du_puts_the_largest_first_or_what_grew_most(fleet):
 
 def test_du_of_a_windows_client_starts_at_its_drives(fleet):
     table = lines(fleet.cli("du", "lyon/windows", 1, "/"))[1:]
-    assert [row[1:] for row in table] == [["2", "C:"], ["1", "D:"], ["3", "(total)"]]
+    assert [row[1:] for row in table] == [["2", "C:"], ["1", "D:"], ["3", "/", "(total)"]]
 
 
 @pytest.mark.parametrize("json_option", [[], ["--json"]])
@@ -310,3 +310,12 @@ def test_python_compares_backups(fleet, python):
 def test_python_raises_the_cause(python, call, options, error):
     with pytest.raises(error):
         list(python(*call, **options))
+
+
+def test_memory_does_not_grow_with_the_results(stack):
+    with Lab() as lab:
+        lab.fleet(0, 0)
+        lab.invent("long", [(f"/{n:05d}{'x' * 3000}", False) for n in range(10_000)])
+        broker = stack.broker(pool=2, **lab.worker_settings).wait_ready()
+        base = peak_memory(broker.admin, "find", "00001x")
+        assert peak_memory(broker.admin, "find", "x") - base < 15e6  # of 30 MB

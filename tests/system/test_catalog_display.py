@@ -9,7 +9,6 @@ import subprocess
 import burpmq
 import pytest
 from lab.host import BUILD
-from lab.stack import peak_memory
 
 HOSTILE = "/\x1b]0;title\x07\x9b31m\udce9\u202e\r\n\t"
 DAY = 86_400
@@ -141,14 +140,6 @@ def test_results_are_printed_while_another_server_is_still_at_work(sites):
         assert find.stdout.readline() == b"paris/web  /etc/hosts\n"
         find.stdout.close()
         assert (find.wait(60), find.stderr.read()) == (-signal.SIGPIPE, b"")
-
-
-def test_memory_does_not_grow_with_the_results(sites):
-    broker, _, paris = sites
-    paris.rows = [version("paris")]
-    base = peak_memory(broker.admin, "find", "x")
-    paris.rows = [version("paris", f"/{n}/{'x' * 4000}") for n in range(5000)]
-    assert peak_memory(broker.admin, "find", "x") - base < 12e6  # of 20 MB
 
 
 def test_the_bar_sums_the_servers_stays_below_the_results_and_goes_at_ctrl_c(sites, terminal):

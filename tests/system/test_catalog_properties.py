@@ -174,7 +174,7 @@ class History:
         # Windows lists a drive with a slash.
         records = (manifest_record(path + "/" * (path == "C:"), tree[path]) for path in paths)
         print("add", self.name, number, len(tree))
-        self.storage.add(number, timestamp, compress(records))
+        self.storage.add(number, timestamp, compress(records), has_stats=len(tree) >= 3)
         self.site.note(self.name, Backup(number, timestamp, tree))
 
     def delete(self, number):

@@ -19,7 +19,6 @@ void catalog_file_finish(frame_writer_t *out, const summary_t *summary)
         pack_number(content, summary->backups.keys[slot].number);
         pack_change(content, summary->backups.keys[slot].timestamp, &timestamp);
     }
-    pack_number(content, summary->has_drives);
     pack_string(content, summary->paths);
     pack_string(content, summary->totals);
     frame_pack(header, frame_write(out, blob_bytes(content)));
@@ -43,7 +42,6 @@ static bool read_summary(catalog_file_t *file)
         uint32_t number = (uint32_t)unpack_number(&in);
         backup_set_add(&summary->backups, (backup_key_t){number, unpack_change(&in, &timestamp)});
     }
-    summary->has_drives = unpack_number(&in);
     summary->paths = unpack_string(&in);
     summary->totals = unpack_string(&in);
     return !in.has_failed;

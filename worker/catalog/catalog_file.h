@@ -13,7 +13,6 @@ enum { CATALOG_HEADER_SIZE = 64 };
 typedef struct {
     bytes_t burp_client;
     backup_set_t backups; /* by slot */
-    bool has_drives;
     bytes_t paths, totals;
 } summary_t;
 

@@ -64,7 +64,6 @@ void merge_write(const merge_t *merge, frame_writer_t *out)
         if (merged.count) {
             tree_write(paths, &merged);
             totals_add(totals, &merged);
-            summary.has_drives |= path_has_drive(merged.path);
         }
         if (takes_old)
             tree_next(&cursor);

@@ -26,6 +26,7 @@ struct pattern {
     bool ignores_case;
     bool is_for_path;
     token_t *tokens, *tokens_end;
+    size_t lead; /* the tokens put in front, so that a glob may match from any folder on */
     range_t *ranges, *ranges_end;
     trigrams_t trigrams;
 };
@@ -150,6 +151,7 @@ static void compile(pattern_t *pattern)
     }
     if (pattern->is_for_path && !strchr("/*", text.data[0]) && !path_has_drive(text))
         add_glob(pattern, bytes_of("*/"));
+    pattern->lead = (size_t)(pattern->tokens_end - pattern->tokens);
     add_glob(pattern, text);
 }
 
@@ -158,7 +160,8 @@ static void collect_trigrams(pattern_t *pattern)
     char run[PATTERN_MAX + 2], *end = run;
     if (!pattern->is_for_path)
         *end++ = '/';
-    for (const token_t *token = pattern->tokens; token < pattern->tokens_end; token++) {
+    const token_t *token = pattern->tokens + pattern->lead;
+    for (; token < pattern->tokens_end; token++) {
         if (token->kind == LITERAL && (token->character < 0x80 || !pattern->ignores_case)) {
             bytes_store(&end, token->text);
         } else {
@@ -219,10 +222,10 @@ static bool accepts(const pattern_t *pattern, const token_t *token, wint_t chara
 }
 
 /* After a mismatch, only the latest star needs to take more. */
-bool pattern_matches(const pattern_t *pattern, bytes_t path)
+static bool matches_from(const pattern_t *pattern, const token_t *token, bytes_t rest)
 {
-    bytes_t rest = pattern->is_for_path ? path_shown(path) : path_name(path), retry_rest = {0};
-    const token_t *token = pattern->tokens, *end = pattern->tokens_end, *retry = NULL;
+    bytes_t retry_rest = {0};
+    const token_t *end = pattern->tokens_end, *retry = NULL;
     for (;;) {
         if (token < end && token->kind == STAR) {
             if (++token == end)
@@ -241,6 +244,15 @@ bool pattern_matches(const pattern_t *pattern, bytes_t path)
             return false;
         }
     }
+}
+
+/* A drive is a folder that has no slash before it. */
+bool pattern_matches(const pattern_t *pattern, bytes_t path)
+{
+    bytes_t text = pattern->is_for_path ? path_shown(path) : path_name(path);
+    return matches_from(pattern, pattern->tokens, text) ||
+           (pattern->lead && path_has_drive(path) &&
+            matches_from(pattern, pattern->tokens + pattern->lead, text));
 }
 
 const trigrams_t *pattern_trigrams(const pattern_t *pattern)

@@ -45,7 +45,7 @@ static void print_row(FILE *out, const reading_t *reading, bytes_t path, usage_t
     if (!usage.exists)
         return;
     fputs("{\"path\":", out);
-    json_write_string(out, reading->file->summary.has_drives ? path : path_shown(path));
+    json_write_string(out, path_shown(path));
     fprintf(out, ",\"bytes\":%" PRId64 ",\"files\":%" PRIu64, (int64_t)usage.bytes[0],
             usage.files[0]);
     if (reading->question.backups[1])

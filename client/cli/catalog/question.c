@@ -39,10 +39,9 @@ FILE *question_begin_params(question_t *question)
     return params;
 }
 
-/* "/" is left out, so that it covers a Windows client's drives too. */
 void question_write_folder(FILE *params, const char *path)
 {
-    if (path && path[strspn(path, "/")]) {
+    if (path) {
         fputs(",\"path\":", params);
         json_write_string(params, bytes_of(path));
     }

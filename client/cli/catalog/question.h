@@ -47,7 +47,7 @@ MUST_CHECK bool question_read_backup(question_t *question, const char *word, uin
 /* Begins the parameters for one server. Write each further member with a comma before it. */
 MUST_CHECK FILE *question_begin_params(question_t *question);
 
-/* Writes the member `path`, unless `path` is NULL or stands for the whole backup. */
+/* Writes the member `path`, unless `path` is NULL. */
 void question_write_folder(FILE *params, const char *path);
 
 /* Closes `params` and sends them. A `server` of "" is the key's default. */

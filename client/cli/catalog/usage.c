@@ -105,7 +105,7 @@ static void print_table(const usage_t *usage, const usage_row_t *total)
         add_row(grid, usage, &usage->rows[i], length_of(usage, &usage->rows[i]) / longest);
     if (total) {
         usage_row_t named = *total;
-        named.path = must_format("%s%s(total)", total->path, *total->path ? " " : "");
+        named.path = must_format("%s (total)", total->path);
         add_row(grid, usage, &named, 0);
         free(named.path);
     }
