@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 import shlex
+import signal
 import subprocess
 from pathlib import Path
 
@@ -21,6 +22,13 @@ class Terminal:
         shell = ["env", "PS1=ready>", "ENV=", "sh", "-i"]
         self.tmux("new-session", "-d", "-x", "100", "-y", "20", *shell)
         self.wait("ready>")
+
+    def close(self) -> None:
+        """A hang-up that finds a program in LeakSanitizer's last check can leave it spinning."""
+        for pid in children_of(int(self.ask("#{pane_pid}"))):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        self.tmux("kill-server")
 
     def tmux(self, *args: str) -> str:
         command = ["tmux", "-u", "-f", "/dev/null", "-S", "tmux.socket", *args]

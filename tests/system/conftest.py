@@ -118,7 +118,7 @@ def stack(tmp_path):
 def terminal(tmp_path):
     terminal = Terminal(tmp_path)
     yield terminal
-    terminal.tmux("kill-server")
+    terminal.close()
 
 
 @pytest.fixture

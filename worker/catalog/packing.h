@@ -6,7 +6,9 @@
 
 static inline void pack_number(blob_t *out, uint64_t number)
 {
-    if (!varint_pack(out, number))
+    if (number < 0x80 && out->size < out->capacity)
+        out->data[out->size++] = (char)number;
+    else if (!varint_pack(out, number))
         out_of_memory();
 }
 

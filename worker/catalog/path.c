@@ -10,6 +10,8 @@ enum { END_FIRST = SCHAR_MIN - 3, SLASH, END_AFTER_SLASH };
 size_t path_shared_size(bytes_t a, bytes_t b)
 {
     size_t size = 0, most = MIN(a.size, b.size);
+    while (size + sizeof(long) <= most && memcmp(a.data + size, b.data + size, sizeof(long)) == 0)
+        size += sizeof(long);
     while (size < most && a.data[size] == b.data[size])
         size++;
     return size;
