@@ -59,6 +59,13 @@ static inline bool bytes_skip(bytes_t *bytes, const char *prefix)
     return true;
 }
 
+/* What follows the first `sign`. Its data is NULL if there is none. */
+static inline bytes_t bytes_find(bytes_t bytes, const char *sign)
+{
+    const char *at = bytes.size ? memmem(bytes.data, bytes.size, sign, strlen(sign)) : NULL;
+    return at ? bytes_after(bytes, (size_t)(at - bytes.data) + strlen(sign)) : (bytes_t){0};
+}
+
 /* Removes and returns what precedes the first `separator`, or everything. */
 static inline bytes_t bytes_take_until(bytes_t *bytes, char separator)
 {

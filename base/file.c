@@ -116,3 +116,19 @@ int file_in_memory(bytes_t contents)
     }
     return fd;
 }
+
+bool file_make_directories(char *path, mode_t mode, problem_t *problem)
+{
+    for (char *end = path + 1;; end++) {
+        char here = *end;
+        if (here && here != '/')
+            continue;
+        *end = '\0';
+        bool exists = access(path, F_OK) == 0 || mkdir(path, mode) == 0 || errno == EEXIST;
+        if (!exists)
+            file_explain(problem, "create", path);
+        *end = here;
+        if (!exists || !here)
+            return exists;
+    }
+}

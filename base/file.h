@@ -31,5 +31,8 @@ MUST_CHECK bool file_sync_name(const char *path, int fd, problem_t *problem);
 MUST_CHECK int file_in_memory(bytes_t contents);
 MUST_CHECK bool file_overwrite(int fd, bytes_t contents);
 
+/* As mkdir -p. The path, which must not be empty, is changed meanwhile. */
+MUST_CHECK bool file_make_directories(char *path, mode_t mode, problem_t *problem);
+
 /* Explains errno for a file that could not be used: "cannot VERB PATH", and as which user. */
 void file_explain(problem_t *problem, const char *verb, const char *path);

@@ -330,13 +330,13 @@ void ini_write_text(FILE *out, const char *name, const char *text)
     fprintf(out, "%s = %s%s%s\n", name, quote, text, quote);
 }
 
-bool ini_check_format(const ini_t *ini, const char *section, problem_t *problem)
+bool ini_check_format(const ini_t *ini, const char *section, int newest, problem_t *problem)
 {
     const ini_entry_t *format = ini_require(ini, section, "format", problem);
     if (!format)
         return false;
-    if (strcmp(format->value, "1") == 0)
+    if (format->value[0] >= '1' && format->value[0] <= '0' + newest && !format->value[1])
         return true;
-    problem_set(problem, "is \"%s\", and this release of burpmq reads only 1", format->value);
+    problem_set(problem, "is \"%s\", and this release of burpmq reads only %s%d", format->value, newest > 1 ? "1 to " : "", newest);
     return ini_blame(ini, format, problem);
 }

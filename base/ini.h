@@ -48,5 +48,5 @@ bool ini_blame(const ini_t *ini, const ini_entry_t *entry, problem_t *problem);
 /* Writes `name = text`, with the quotes that make it read back the same. */
 void ini_write_text(FILE *out, const char *name, const char *text);
 
-/* Checks that the file's `format` in `section` is the one that this release reads. */
-MUST_CHECK bool ini_check_format(const ini_t *ini, const char *section, problem_t *problem);
+/* Checks that the file's `format` in `section` is from 1 to `newest`, a single digit. */
+MUST_CHECK bool ini_check_format(const ini_t *ini, const char *section, int newest, problem_t *problem);

@@ -5,6 +5,7 @@
 
 #include "base/runtime/text.h"
 #include "broker/balancer.h"
+#include "proto/client_limit.h"
 #include "proto/query.h"
 
 static void explain_unknown(bytes_t method, problem_t *problem)
@@ -17,13 +18,15 @@ static void explain_unknown(bytes_t method, problem_t *problem)
 }
 
 /* Drops the fields that the message's type does not have, so that none escapes the checks. */
-static message_t for_worker(const message_t *message, const method_t *method)
+static message_t for_worker(const message_t *message, const method_t *method, const grant_t *grant)
 {
     message_t kept = {
         .type = message->type,
         .id = message->id,
         .max_age_ms = message->max_age_ms,
         .priority = message_priority(message_is_background(message)),
+        .key = bytes_of(method->permission == PERMISSION_READ ? NULL : grant->name),
+        .limit = bytes_of(grant->clients),
     };
     if (message->type == MESSAGE_QUERY) {
         kept.query = message->query;
@@ -66,19 +69,25 @@ static bool check_grant(const grant_t *grant, const request_t *request, problem_
         return FAIL(problem, "the key %s may not ask the server %.*s, only: %s", grant->name,
                     BYTES_ARGS(request->server), grant->servers);
     return grant_permits(grant, request->method->permission) ||
-           FAIL(problem, "the key %s may not call %s", grant->name, request->method->name);
+           FAIL(problem, "the key %s may not restore files. Make one with `burpmq key add --allow restore`", grant->name);
 }
 
 /* A call names its burp client in a field, and a query names it in its text. */
-static bool read_route(request_t *request, problem_t *problem)
+static status_t read_route(const grant_t *grant, request_t *request, problem_t *problem)
 {
     query_t query = {.client = request->message.client};
     if (request->message.type == MESSAGE_QUERY &&
         !query_parse(&query, request->message.query, problem))
-        return false;
+        return STATUS_BAD_QUERY;
+    if (query.client.size && !client_limit_allows(request->message.limit, query.client)) {
+        char *globs = text_printable(request->message.limit);
+        problem_set(problem, "the key %s may see only these clients: %s", grant->name, globs);
+        free(globs);
+        return STATUS_DENIED;
+    }
     request->hash = balancer_hash(query.client);
     request->for_primary = request->method->routing == ROUTE_TO_PRIMARY || !query.client.size;
-    return true;
+    return STATUS_OK;
 }
 
 status_t admission_check(const settings_t *settings, size_t pending_size,
@@ -91,7 +100,7 @@ status_t admission_check(const settings_t *settings, size_t pending_size,
         return STATUS_UNSUPPORTED;
     }
     *request = (request_t){
-        .message = for_worker(message, method),
+        .message = for_worker(message, method, &client->grant),
         .method = method,
         .server = message->server.size ? message->server : grant_default_server(&client->grant),
         .timeout = method_timeout(method, message),
@@ -106,6 +115,7 @@ status_t admission_check(const settings_t *settings, size_t pending_size,
     }
     if (!check_grant(&client->grant, request, problem))
         return STATUS_DENIED;
-    bool valid = method_check_shape(method, message, problem) && read_route(request, problem);
-    return valid ? STATUS_OK : STATUS_BAD_QUERY;
+    if (!method_check_shape(method, message, problem))
+        return STATUS_BAD_QUERY;
+    return read_route(&client->grant, request, problem);
 }

@@ -194,8 +194,7 @@ static void enforce_keys(broker_t *broker, nanos_t now)
     connection_t *connection;
     TAILQ_FOREACH(connection, connections_all(broker->connections), in_connections) {
         const grant_t *grant = auth_find(broker->auth, &connection->grant.public_key);
-        if (!grant || grant->role != connection->grant.role ||
-            strcmp(grant->servers, connection->grant.servers) != 0)
+        if (!grant || !grant_equal(grant, &connection->grant))
             connection_close(connection, STATUS_DENIED, "the key has been revoked");
     }
     after_batch(broker, now);

@@ -65,8 +65,7 @@ connection_t *connections_add(connections_t *connections, const sender_t *sender
     connection->key = curve_key_hex(&grant->public_key);
     connection->fd = sender->fd;
     connection->unsent = unsent_new();
-    connection->grant = *grant;
-    connection->grant.servers = must_copy(bytes_of(grant->servers));
+    connection->grant = grant_copy(grant);
     TAILQ_INIT(&connection->requests);
     TAILQ_INSERT_TAIL(&connections->all, connection, in_connections);
     fd_list_t *same_fd = list_of_fd(connections, connection->fd);
@@ -85,7 +84,7 @@ void connections_remove(connections_t *connections, connection_t **connection_p)
     zhashx_delete(connections->by_id, &connection->id);
     credit_clear(&connection->credit);
     unsent_release(&connection->unsent);
-    free(connection->grant.servers);
+    grant_clear(&connection->grant);
     free((char *)connection->route.data);
     free(connection);
     *connection_p = NULL;

@@ -21,7 +21,7 @@ struct connection {
     bytes_t route;
     curve_hex_t key;
     int fd;
-    grant_t grant; /* a copy, with its own `servers` */
+    grant_t grant; /* a copy */
     unsent_t *unsent;
     bool lost;
     TAILQ_ENTRY(connection) in_connections;

@@ -14,7 +14,7 @@ typedef struct pending {
     worker_t *worker; /* NULL while it waits for one */
     uint64_t id;      /* the worker's. Each attempt has a new one, so late replies match nothing */
 
-    request_t request; /* its bytes are stored behind this struct */
+    request_t request; /* its bytes are behind this struct, or in the client's grant */
     size_t size;       /* what it counts towards max_pending */
     nanos_t deadline;  /* for a stream, each chunk and each credit moves it */
     bool delivered;    /* this attempt has passed some of the result to the client */

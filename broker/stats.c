@@ -97,7 +97,7 @@ static const char *problem_of(const server_t *server)
     return problem;
 }
 
-static void write_server(FILE *out, const server_t *server)
+static void write_server(FILE *out, const server_t *server, const grant_t *grant)
 {
     metrics_t sum = server->totals.sum;
     size_t workers = 0;
@@ -111,7 +111,7 @@ static void write_server(FILE *out, const server_t *server)
 #undef X
     }
     fprintf(out, "{\"name\":\"%s\",\"workers\":%zu,", server->name, workers);
-    metrics_write(out, &sum);
+    metrics_write(out, &sum, *grant->clients ? METRICS_OF_FLEET : NULL);
     fputs(",\"problem\":", out);
     if (problem)
         text_write_json(out, bytes_of(problem));
@@ -150,7 +150,7 @@ static void answer(const stats_t *stats, connection_t *client, uint64_t id)
     for (size_t i = 0; (server = servers_at(stats->servers, i)); i++) {
         if (grant_covers(&client->grant, server->key)) {
             fputs(comma, out);
-            write_server(out, server);
+            write_server(out, server, &client->grant);
             comma = ",";
         }
     }

@@ -8,6 +8,7 @@ worker_t *worker_new(connection_t *connection, const message_t *hello, nanos_t n
     worker_t *worker = connection->worker = NEW(worker_t);
     worker->connection = connection;
     worker->methods = must_copy(takes_calls ? hello->methods : bytes_of(""));
+    worker->obeys_limits = bytes_list_has(hello->features, bytes_of(FEATURE_LIMIT));
     worker->instance = hello->instance;
     worker->ready = hello->ready;
     /* Release 0.1.0 sends no ready_since. Its start time is the best guess that brokers share. */
@@ -53,6 +54,8 @@ bool worker_update(worker_t *worker, const message_t *report)
 
 bool worker_understands(const worker_t *worker, const message_t *request)
 {
+    if (request->limit.size && !worker->obeys_limits)
+        return false;
     return request->type != MESSAGE_CALL ||
            bytes_list_has(bytes_of(worker->methods), request->method);
 }

@@ -15,6 +15,7 @@ struct worker {
     TAILQ_ENTRY(worker) in_servers;
 
     char *methods;         /* those that it takes in a `call`, with commas between */
+    bool obeys_limits;     /* of a key to some burp clients */
     uint64_t instance;     /* when it started. Every broker sees the same value */
     uint64_t ready;        /* how many of its children answer queries */
     uint64_t ready_since;  /* in microseconds since 1970. Valid while `ready` is above 0 */

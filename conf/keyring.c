@@ -17,6 +17,36 @@ bool role_parse(const char *name, role_t *role, problem_t *problem)
     return FAIL(problem, "must be client, worker or admin, not \"%s\"", name);
 }
 
+grant_t grant_copy(const grant_t *grant)
+{
+    grant_t copy = *grant;
+    copy.servers = must_copy(bytes_of(grant->servers));
+    copy.clients = must_copy(bytes_of(grant->clients));
+    return copy;
+}
+
+void grant_clear(grant_t *copy)
+{
+    free(copy->servers);
+    free(copy->clients);
+}
+
+bool grant_equal(const grant_t *a, const grant_t *b)
+{
+    return a->role == b->role && strcmp(a->servers, b->servers) == 0 &&
+           strcmp(a->clients, b->clients) == 0 && a->may_restore == b->may_restore;
+}
+
+bool grant_check_glob(bytes_t glob, problem_t *problem)
+{
+    if (bytes_hold(glob, '/'))
+        return FAIL(problem, "cannot name a server. Limit a key's servers with --server");
+    for (size_t i = 0; i < glob.size; i++)
+        if ((unsigned char)glob.data[i] < ' ' || strchr("\"'", glob.data[i]))
+            return FAIL(problem, "cannot hold quotes or control characters. Match those with ?");
+    return glob.size || FAIL(problem, "cannot be empty");
+}
+
 bool grant_covers(const grant_t *grant, bytes_t server)
 {
     return !*grant->servers || bytes_list_has(bytes_of(grant->servers), server);
@@ -24,7 +54,7 @@ bool grant_covers(const grant_t *grant, bytes_t server)
 
 bool grant_permits(const grant_t *grant, permission_t permission)
 {
-    return permission == PERMISSION_READ && grant->role != ROLE_WORKER;
+    return grant->role != ROLE_WORKER && (permission == PERMISSION_READ || grant->may_restore);
 }
 
 bytes_t grant_default_server(const grant_t *grant)
@@ -39,13 +69,24 @@ keyring_t *keyring_new(void)
     return NEW(keyring_t);
 }
 
+static bool read_limits(grant_t *grant, const ini_t *ini, const char *section, problem_t *problem)
+{
+    const ini_entry_t *clients = ini_find(ini, section, "clients");
+    const ini_entry_t *allow = ini_find(ini, section, "allow");
+    if (clients && !grant_check_glob(bytes_trim(bytes_of(clients->value)), problem))
+        return ini_blame(ini, clients, problem);
+    grant->clients = clients ? (char *)clients->value : NULL;
+    grant->may_restore = allow && bytes_list_has(bytes_of(allow->value), bytes_of("restore"));
+    return true;
+}
+
 static bool read_grant(keyring_t *keyring, const ini_t *ini, const ini_entry_t *name,
                        problem_t *problem)
 {
     const ini_entry_t *role = ini_require(ini, name->section, "role", problem);
     const ini_entry_t *servers = ini_require(ini, name->section, "servers", problem);
     grant_t grant;
-    if (!role || !servers ||
+    if (!role || !servers || !read_limits(&grant, ini, name->section, problem) ||
         !curve_key_read(ini, name->section, "public_key", &grant.public_key, problem))
         return false;
     if (!value_name(bytes_of(name->value), problem))
@@ -63,7 +104,7 @@ static bool read_grant(keyring_t *keyring, const ini_t *ini, const ini_entry_t *
 keyring_t *keyring_from(const ini_t *ini, problem_t *problem)
 {
     /* The last line shows that the file is whole, and not caught in the middle of a copy. */
-    if (!ini_check_format(ini, "keys", problem) || !ini_require(ini, "end", "whole", problem))
+    if (!ini_check_format(ini, "keys", 2, problem) || !ini_require(ini, "end", "whole", problem))
         return NULL;
     keyring_t *keyring = keyring_new();
     const ini_entry_t *entry;
@@ -78,10 +119,19 @@ void keyring_destroy(keyring_t **keyring)
     if (!*keyring)
         return;
     for (size_t i = 0; i < (*keyring)->count; i++)
-        free((*keyring)->grants[i].servers);
+        grant_clear(&(*keyring)->grants[i]);
     free((*keyring)->grants);
     free(*keyring);
     *keyring = NULL;
+}
+
+/* Release 0.1.0 would ignore a limit on clients, so it must refuse a file that has one. */
+static int format_of(const keyring_t *keyring)
+{
+    for (size_t i = 0; i < keyring->count; i++)
+        if (*keyring->grants[i].clients)
+            return 2;
+    return 1;
 }
 
 char *keyring_format(const keyring_t *keyring)
@@ -89,12 +139,16 @@ char *keyring_format(const keyring_t *keyring)
     char *text;
     size_t size;
     FILE *out = must(open_memstream(&text, &size));
-    fputs("# Who may connect. Change it with `burpmq key`.\n[Keys]\nformat = 1\n", out);
+    fprintf(out, "# Who may connect. Change it with `burpmq key`.\n[Keys]\nformat = %d\n", format_of(keyring));
     for (size_t i = 0; i < keyring->count; i++) {
         const grant_t *grant = &keyring->grants[i];
         fprintf(out, "\n[Key %zu]\nname = %s\nrole = %s\nservers = %s\npublic_key = %s\n", i + 1,
                 grant->name, role_name(grant->role), grant->servers,
                 curve_key_hex(&grant->public_key).text);
+        if (*grant->clients)
+            ini_write_text(out, "clients", grant->clients);
+        if (grant->may_restore)
+            fputs("allow = restore\n", out);
     }
     fputs("\n[End]\nwhole = yes\n", out);
     fclose(out);
@@ -112,15 +166,13 @@ const grant_t *keyring_by_name(const keyring_t *keyring, const char *name)
 void keyring_add(keyring_t *keyring, const grant_t *grant)
 {
     keyring->grants = must_grow(keyring->grants, keyring->count, sizeof *grant);
-    grant_t *copy = &keyring->grants[keyring->count++];
-    *copy = *grant;
-    copy->servers = must_copy(bytes_of(grant->servers));
+    keyring->grants[keyring->count++] = grant_copy(grant);
 }
 
 void keyring_remove(keyring_t *keyring, const grant_t *grant)
 {
     size_t index = (size_t)(grant - keyring->grants);
-    free(grant->servers);
+    grant_clear(&keyring->grants[index]);
     keyring->count--;
     memmove(&keyring->grants[index], grant + 1, (keyring->count - index) * sizeof *grant);
 }

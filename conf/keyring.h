@@ -1,4 +1,4 @@
-/* Who may connect to a broker: the public keys, each with its role and its servers. */
+/* Who may connect to a broker: the public keys, each with its role and its limits. */
 #pragma once
 
 #include "proto/credentials.h"
@@ -14,7 +14,19 @@ typedef struct {
     role_t role;
     curve_key_t public_key;
     char *servers; /* a comma-separated list; "" allows all */
+    char *clients; /* as proto/client_limit.h describes */
+    bool may_restore;
 } grant_t;
+
+/* The copy has its own strings. One that is NULL in `grant` becomes "". */
+MUST_CHECK grant_t grant_copy(const grant_t *grant);
+void grant_clear(grant_t *copy);
+
+/* Whether they allow the same. */
+bool grant_equal(const grant_t *a, const grant_t *b);
+
+/* Checks one glob of `clients`. A problem completes a sentence that starts with the glob's name. */
+MUST_CHECK bool grant_check_glob(bytes_t glob, problem_t *problem);
 
 bool grant_covers(const grant_t *grant, bytes_t server);
 bool grant_permits(const grant_t *grant, permission_t permission);

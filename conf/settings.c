@@ -65,6 +65,9 @@ static const setting_t table[] = {
     {AT(worker, max_index_files), COUNT, 0, "2000000", "0", "1000000000"},
     {AT(worker, catalog), CHOICE, 0, "demand"},
     {AT(worker, max_catalog), SIZE, 0, "10G", "64K", "102400G"},
+    {AT(worker, restore), BOOLEAN, 0, "false"},
+    {AT(worker, max_restores), COUNT, 0, "1", "1", "32"},
+    {AT(worker, max_restore_size), SIZE, 0, "50G", "1K", "102400G"},
 
     {AT(gateway, server), NAME, 0, ""},
     {AT(gateway, credentials), TEXT, RESTART, ""},

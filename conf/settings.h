@@ -54,6 +54,9 @@ typedef struct {
         int64_t max_index_files;
         catalog_mode_t catalog;
         int64_t max_catalog;
+        bool restore;
+        int64_t max_restores;
+        int64_t max_restore_size;
     } worker;
     struct {
         setting_text_t server;

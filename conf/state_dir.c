@@ -116,7 +116,7 @@ static bool open_broker_keys(state_dir_t *state, bool create, problem_t *problem
         return write_file(path.text, text, file_owner(state), problem);
     }
     ini_t *ini = ini_load(path.text, problem);
-    bool done = ini && ini_check_format(ini, "broker", problem) &&
+    bool done = ini && ini_check_format(ini, "broker", 1, problem) &&
                 key_pair_read(ini, "broker", &state->broker, problem);
     ini_destroy(&ini);
     return done;
@@ -127,7 +127,7 @@ static bool open_broker_keys(state_dir_t *state, bool create, problem_t *problem
 static bool create_keyring(state_dir_t *state, problem_t *problem)
 {
     state->keyring = keyring_new();
-    grant_t admin = {.name = "admin", .role = ROLE_ADMIN, .servers = ""};
+    grant_t admin = {.name = "admin", .role = ROLE_ADMIN};
     return write_file(path_of(state->settings, STATE_DIR_ADMIN).text,
                       generate_key(state, admin, NULL), file_owner(state), problem) &&
            save_keyring(state, problem);

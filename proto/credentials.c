@@ -22,7 +22,7 @@ static bool read_broker(credentials_t *credentials, const ini_t *ini, const char
 bool credentials_from(credentials_t *credentials, const ini_t *ini, problem_t *problem)
 {
     *credentials = (credentials_t){0};
-    if (!ini_check_format(ini, "credentials", problem) ||
+    if (!ini_check_format(ini, "credentials", 1, problem) ||
         !key_pair_read(ini, "credentials", &credentials->own, problem))
         return false;
 

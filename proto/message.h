@@ -21,7 +21,8 @@ enum {
 /* What a peer understands beyond the first release of version 1. A peer ignores fields that it
  * doesn't know, so anything that must not be ignored is sent only to a peer that lists it. */
 #define FEATURE_CALL "call"
-#define FEATURES FEATURE_CALL
+#define FEATURE_LIMIT "limit"
+#define FEATURES FEATURE_CALL "," FEATURE_LIMIT
 
 #define DEFAULT_TIMEOUT SECONDS(30)
 #define LONGEST_TIME SECONDS(7 * 86400) /* a longer timeout or max_age counts as this */
@@ -69,6 +70,8 @@ typedef struct {
     bytes_t priority;
     bool no_wait;
     uint64_t caller;
+    bytes_t key;   /* the name of the caller's */
+    bytes_t limit; /* that key's, as client_limit.h describes */
 
     bytes_t status;
     bytes_t text;

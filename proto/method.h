@@ -7,7 +7,7 @@
 #include "proto/message.h"
 
 /* What a key must allow. */
-typedef enum { PERMISSION_READ } permission_t;
+typedef enum { PERMISSION_READ, PERMISSION_RESTORE } permission_t;
 
 typedef enum {
     ROUTE_BY_CLIENT,  /* to the worker that has the burp client cached; with none, to the primary */
@@ -33,7 +33,9 @@ enum {
     X(find, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES | METHOD_STREAMS, 30)                \
     X(history, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES | METHOD_STREAMS, 30)             \
     X(diff, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES | METHOD_STREAMS, 30)                \
-    X(du, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES | METHOD_STREAMS, 30)
+    X(du, PERMISSION_READ, ROUTE_TO_PRIMARY, METHOD_RETRIES | METHOD_STREAMS, 30) \
+    X(choose, PERMISSION_RESTORE, ROUTE_TO_PRIMARY, 0, 30) \
+    X(restore, PERMISSION_RESTORE, ROUTE_TO_PRIMARY, METHOD_STREAMS, 300)
 
 typedef enum {
 #define X(name, ...) METHOD_##name,

@@ -2,12 +2,16 @@
 
 #include <inttypes.h>
 
-void metrics_write(FILE *out, const metrics_t *metrics)
+#include "base/bytes.h"
+
+void metrics_write(FILE *out, const metrics_t *metrics, const char *omitted)
 {
     const char *comma = "";
-#define X(name, grows, description)                                 \
-    fprintf(out, "%s\"" #name "\":%" PRIu64, comma, metrics->name); \
-    comma = ",";
+#define X(name, grows, description) \
+    if (!bytes_list_has(bytes_of(omitted), bytes_of(#name))) { \
+        fprintf(out, "%s\"" #name "\":%" PRIu64, comma, metrics->name); \
+        comma = ","; \
+    }
     METRICS(X)
 #undef X
     (void)comma;

@@ -39,5 +39,8 @@ typedef struct {
 #undef X
 } metrics_t;
 
-/* Writes them as the members of a JSON object, without its braces. */
-void metrics_write(FILE *out, const metrics_t *metrics);
+/* Those that tell how many clients and backups there are. */
+#define METRICS_OF_FLEET "inventory_unread,catalog_bytes,catalog_backups,catalog_backlog"
+
+/* Writes them as the members of a JSON object, without its braces, less the list `omitted`. */
+void metrics_write(FILE *out, const metrics_t *metrics, const char *omitted);

@@ -12,6 +12,7 @@ SHARED = ["conf", "proto", "base/runtime", "base"]
 WORKER = [
     "methods",
     "session",
+    "restore",
     "catalog",
     "inventory",
     "journal",

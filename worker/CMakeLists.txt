@@ -1,4 +1,4 @@
-add_folder(worker conf PkgConfig::sqlite PkgConfig::zstd)
+add_folder(worker conf PkgConfig::archive PkgConfig::sqlite PkgConfig::zstd)
 file(GLOB parts CONFIGURE_DEPENDS */*.c */*.S)
 list(FILTER parts EXCLUDE REGEX "/shim\\.c$")
 target_sources(worker PRIVATE ${parts})

@@ -29,6 +29,7 @@ service_t *service_new(context_t *context, nanos_t now)
     service->scheduler = scheduler_new(context, pool, fetcher, service->client_list);
     service->backend.inventory = inventory_new(context, pool, fetcher, service->client_list, now);
     service->backend.catalog = catalog_new(context, fetcher, service->backend.inventory);
+    service->backend.restorer = restorer_new((restore_sources_t){context, fetcher, service->backend.catalog, service->backend.inventory});
     service->lru = lru_new(&context->settings->worker.memory);
     service->saved_indexes = saved_indexes_new(context, now);
     indexer_t *indexer = indexer_new(context, service->lru, fetcher, service->saved_indexes);
@@ -44,6 +45,7 @@ void service_destroy(service_t **service_p)
     service_t *service = *service_p;
     if (!service)
         return;
+    restorer_destroy(&service->backend.restorer);
     catalog_destroy(&service->backend.catalog);
     inventory_destroy(&service->backend.inventory);
     saved_indexes_destroy(&service->saved_indexes);
@@ -71,6 +73,7 @@ void service_dispatch(service_t *service, nanos_t now)
 {
     inventory_dispatch(service->backend.inventory, now);
     catalog_dispatch(service->backend.catalog, now);
+    restorer_dispatch(service->backend.restorer, now);
     scheduler_dispatch(service->scheduler, now);
 }
 

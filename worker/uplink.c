@@ -67,7 +67,7 @@ static void report(uplink_t *uplink, uint64_t round, nanos_t now)
     size_t size;
     FILE *out = must(open_memstream(&text, &size));
     fputc('{', out);
-    metrics_write(out, &metrics);
+    metrics_write(out, &metrics, NULL);
     fputc('}', out);
     fclose(out);
     uplink->reported_ready = metrics.children_ready;

@@ -1,7 +1,7 @@
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 find_package(Threads REQUIRED)
 
-add_folder(commands burpmq conf PkgConfig::microhttpd Threads::Threads)
+add_folder(commands burpmq conf PkgConfig::archive PkgConfig::microhttpd Threads::Threads)
 file(GLOB parts CONFIGURE_DEPENDS */*.c */*.S)
 target_sources(commands PRIVATE ${parts})
 set_source_files_properties(report/style.S PROPERTIES

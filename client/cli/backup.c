@@ -1,7 +1,7 @@
 #include "client/cli/backup.h"
 
 #include "base/runtime/alloc.h"
-#include "base/value.h"
+#include "client/cli/setup.h"
 #include "proto/backup_log_lines.h"
 
 /* The number of the client's newest finished backup, or 0. */
@@ -49,6 +49,29 @@ bool backup_choose(answer_t *answer, burpmq_t *mq, query_t *query, const char *w
     }
     query->backup = (uint32_t)number;
     return true;
+}
+
+bool backup_read_client(const options_t *options, burpmq_t *mq, char server[NAME_SIZE], const char **client, failure_t *failure)
+{
+    if (!setup_client(options, server, client, &failure->problem)) {
+        failure->status = BURPMQ_BAD_QUERY;
+        return false;
+    }
+    if (*server)
+        burpmq_set_server(mq, server);
+    return answer_check_query(&(query_t){QUERY_CLIENT, bytes_of(*client)}, failure);
+}
+
+bool backup_read_number(burpmq_t *mq, const char *client, const char *word, uint32_t *number, failure_t *failure)
+{
+    query_t query = {.client = bytes_of(client)};
+    answer_t answer = {0};
+    bool chosen = backup_choose(&answer, mq, &query, word);
+    if (!chosen)
+        *failure = backup_explain(mq, client, &answer.failure);
+    *number = query.backup;
+    answer_clear(&answer);
+    return chosen;
 }
 
 typedef struct {

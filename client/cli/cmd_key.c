@@ -31,6 +31,21 @@ static bool read_grant(const options_t *options, grant_t *grant, problem_t *prob
            FAIL(problem, "the names after --server come to more than %d bytes", INI_VALUE_MAX);
 }
 
+static bool read_limits(const options_t *options, grant_t *grant, problem_t *problem)
+{
+    const char *allow = options->value[OPTION_ALLOW];
+    grant->clients = options->value[OPTION_CLIENT];
+    grant->may_restore = allow != NULL;
+    if (grant->role == ROLE_WORKER && (allow || grant->clients))
+        return FAIL(problem, "--client and --allow are for keys that ask, not for a worker's");
+    if (allow && strcmp(allow, "restore") != 0)
+        return FAIL(problem, "--allow must be restore, not \"%s\"", allow);
+    if (grant->clients && !value_list(grant->clients, grant_check_glob, problem))
+        return FAIL(problem, "--client %s", problem->text);
+    return bytes_of(grant->clients).size <= INI_VALUE_MAX - 2 ||
+           FAIL(problem, "the globs after --client come to more than %d bytes", INI_VALUE_MAX - 2);
+}
+
 static bool check_endpoints(const char *endpoints, problem_t *problem)
 {
     size_t count = 0;
@@ -106,7 +121,7 @@ static bool issue(const options_t *options, const settings_t *settings, problem_
     const char *endpoints = options->value[OPTION_ENDPOINT];
     grant_t grant = {0};
     owner_t owner;
-    if (!read_grant(options, &grant, problem) || !check_endpoints(endpoints, problem) ||
+    if (!read_grant(options, &grant, problem) || !read_limits(options, &grant, problem) || !check_endpoints(endpoints, problem) ||
         (user && !read_owner(user, &owner, problem)) || !check_out(path, settings, problem))
         return false;
 
@@ -162,15 +177,27 @@ static exit_code_t revoke_key(const options_t *options, burpmq_t *mq)
 
 static void print_table(const keyring_t *keyring)
 {
-    grid_t *grid = grid_new("NAME,ROLE,SERVERS,PUBLIC KEY");
+    grid_t *grid = grid_new("NAME,ROLE,SERVERS,CLIENTS,RESTORE,PUBLIC KEY");
     for (size_t i = 0; i < keyring->count; i++) {
         const grant_t *grant = &keyring->grants[i];
         grid_add(grid, grant->name);
         grid_add(grid, role_name(grant->role));
         grid_add(grid, *grant->servers ? grant->servers : "(all)");
+        grid_add(grid, *grant->clients ? grant->clients : "(all)");
+        grid_add(grid, grant->may_restore ? "yes" : "no");
         grid_add(grid, curve_key_hex(&grant->public_key).text);
     }
     grid_print(&grid);
+}
+
+/* An empty list stands for all, and is null. */
+static void print_list(const char *name, const char *list)
+{
+    printf(",\"%s\":%s", name, *list ? "[" : "null");
+    for (bytes_t rest = bytes_of(list); rest.size;) {
+        output_string(bytes_take_item(&rest));
+        putchar(rest.size ? ',' : ']');
+    }
 }
 
 static void print_json(const keyring_t *keyring)
@@ -178,14 +205,12 @@ static void print_json(const keyring_t *keyring)
     fputs("{\"keys\":[", stdout);
     for (size_t i = 0; i < keyring->count; i++) {
         const grant_t *grant = &keyring->grants[i];
-        printf("%s{\"name\":\"%s\",\"role\":\"%s\",\"public_key\":\"%s\",\"servers\":%s",
+        printf("%s{\"name\":\"%s\",\"role\":\"%s\",\"public_key\":\"%s\"",
                i ? "," : "", grant->name, role_name(grant->role),
-               curve_key_hex(&grant->public_key).text, *grant->servers ? "[" : "null");
-        for (bytes_t rest = bytes_of(grant->servers); rest.size;) {
-            output_string(bytes_take_item(&rest));
-            putchar(rest.size ? ',' : ']');
-        }
-        putchar('}');
+               curve_key_hex(&grant->public_key).text);
+        print_list("servers", grant->servers);
+        print_list("clients", grant->clients);
+        printf(",\"allow\":[%s]}", grant->may_restore ? "\"restore\"" : "");
     }
     puts("]}");
 }
@@ -215,10 +240,12 @@ const command_t command_key_add = {
     .summary = "make a key and write its credentials",
     .details = "Makes a key in state_dir and writes its credentials, with mode 0600.\n"
                "--role and --out are required. A client asks; a worker answers; an admin asks,\n"
-               "and sees who is connected. --server, which may be repeated, limits the key to\n"
-               "those servers. Without --endpoint, the first address in `listen` is written.\n\n"
+               "and sees who is connected. --server limits the key to those servers, and\n"
+               "--client to those burp clients. Both may be repeated. No key may restore files\n"
+               "without --allow restore. Without --endpoint, the first address in `listen` is\n"
+               "written.\n\n"
                "  burpmq key add web --role client --owner burpui --out /etc/burp/web.creds",
-    .options = WITH(ROLE) | WITH(OUT) | WITH(SERVER) | WITH(ENDPOINT) | WITH(OWNER),
+    .options = WITH(ROLE) | WITH(OUT) | WITH(SERVER) | WITH(ENDPOINT) | WITH(OWNER) | WITH(CLIENT) | WITH(ALLOW),
     .run = add,
 };
 
@@ -236,7 +263,7 @@ const command_t command_key_list = {
     .name = "key list",
     .arguments = "",
     .summary = "list the keys",
-    .details = "Lists the keys in state_dir, with their roles and servers. No secret is shown.",
+    .details = "Lists the keys in state_dir, with their roles and limits. No secret is shown.",
     .options = WITH(JSON),
     .run = list,
 };

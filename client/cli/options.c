@@ -38,8 +38,14 @@ static const spec_t specs[OPTION_COUNT] = {
     [OPTION_USER] = {"user", 0, "NAME", "the service's user (default: state_dir's owner)"},
     [OPTION_LISTEN] = {"listen", 0, "ADDR", "HOST:PORT to serve on (default: 127.0.0.1:9645)"},
     [OPTION_PROBLEMS] = {"problems", 0, NULL, "list only what needs attention, the worst first"},
-    [OPTION_CLIENT] = {"client", 0, "GLOB", "search only CLIENT or SERVER/CLIENT; may be repeated",
+    [OPTION_CLIENT] = {"client", 0, "GLOB", "only the clients that match; may be repeated",
                        check_pattern},
+    [OPTION_ALLOW] = {"allow", 0, "restore", "let the key restore files"},
+    [OPTION_TO] = {"to", 0, "DIR", "where to put the files (default: .)"},
+    [OPTION_TAR] = {"tar", 0, "FILE", "write a tar archive instead; - is standard output"},
+    [OPTION_FORCE] = {"force", 0, NULL, "replace files that exist"},
+    [OPTION_ASK_PASSWORD] = {"ask-password", 0, NULL, "prompt for the backup's encryption_password"},
+    [OPTION_PASSWORD_FILE] = {"password-file", 0, "FILE", "read it from this file's first line"},
     [OPTION_IGNORE_CASE] = {"ignore-case", 'i', NULL, "treat upper and lower case as the same"},
     [OPTION_AGAINST] = {"against", 0, "M", "show the growth since backup M"},
     [OPTION_DEPTH] = {"depth", 0, "D", "how many levels of folders to show (default: 1)"},
@@ -169,6 +175,6 @@ void options_print_help(option_set_t set)
             continue;
         int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
         width += printf("--%s %s", spec->name, spec->value ? spec->value : "");
-        printf("%*s%s\n", 22 - width, "", spec->help);
+        printf("%*s%s\n", MAX(22 - width, 1), "", spec->help);
     }
 }

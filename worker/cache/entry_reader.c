@@ -159,6 +159,18 @@ size_t entry_reader_count(const entry_reader_t *reader)
     return reader->count;
 }
 
+bool entry_reader_check(const entry_reader_t *reader, int64_t timestamp, const backup_stats_t *stats, problem_t *problem)
+{
+    offsets_t *offsets = entry_reader_offsets(reader);
+    backup_t backup = offsets ? offsets->backups[0] : (backup_t){0};
+    free(offsets);
+    if (!backup.finished || backup.timestamp != timestamp)
+        return FAIL(problem, "burp gives no list of the backup's files. It may have been deleted");
+    if (reader->outcome != ENTRIES_READ)
+        return FAIL(problem, "burp lists the backup's files in a form that burpmq does not know");
+    return backup_stats_check_count(stats, timestamp, reader->count, problem);
+}
+
 offsets_t *entry_reader_offsets(const entry_reader_t *reader)
 {
     return offsets_of_listing(blob_bytes(reader->head));

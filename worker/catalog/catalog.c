@@ -242,7 +242,8 @@ bool catalog_await_open(catalog_t *catalog, wakeup_t *wakeup)
 
 bool catalog_has(const catalog_t *catalog, bytes_t burp_client, backup_key_t key)
 {
-    const holding_t *holding = holdings_find(catalog->planner.holdings, burp_client);
+    const holdings_t *holdings = catalog->planner.holdings;
+    const holding_t *holding = holdings ? holdings_find(holdings, burp_client) : NULL;
     return holding && backup_set_has(&holding->backups, key);
 }
 

@@ -23,11 +23,11 @@ void catalog_count(const catalog_t *catalog, metrics_t *metrics);
 MUST_CHECK status_t catalog_enter(catalog_t *catalog, problem_t *problem);
 void catalog_leave(catalog_t *catalog);
 
+bool catalog_has(const catalog_t *catalog, bytes_t burp_client, backup_key_t key);
+
 /* The rest may be called only once it is open. Until then, this tries to open it, and wakes
  * `wakeup` with the outcome. */
 MUST_CHECK bool catalog_await_open(catalog_t *catalog, wakeup_t *wakeup);
-
-bool catalog_has(const catalog_t *catalog, bytes_t burp_client, backup_key_t key);
 
 /* Why the backup could not be added a moment ago, and won't be tried now. Otherwise NULL. */
 const char *catalog_refusal(const catalog_t *catalog, bytes_t burp_client, backup_key_t key,

@@ -18,7 +18,6 @@ struct update {
     entry_reader_t *reader;
     blob_t *batch;
     bool has_overrun;
-    entries_outcome_t outcome;
     nanos_t asked_at, cost;
     problem_t failure; /* why the backup can't be added, or "" */
 };
@@ -112,30 +111,21 @@ static void feed_entries(void *update, bytes_t part)
     entry_reader_feed(((update_t *)update)->reader, part);
 }
 
-static bool finish_entries(void *arg)
+static bool finish_entries(void *update)
 {
-    update_t *update = arg;
-    update->outcome = entry_reader_finish(update->reader);
-    return update->outcome != ENTRIES_INVALID;
+    return entry_reader_finish(((update_t *)update)->reader) != ENTRIES_INVALID;
 }
 
-/* Whether burp has listed all of the very backup that was meant. */
 static bool check_entries(const update_t *update, problem_t *problem)
 {
+    if (!entry_reader_check(update->reader, update->draft.added.timestamp, &update->stats, problem))
+        return false;
     offsets_t *offsets = entry_reader_offsets(update->reader);
-    backup_t backup = offsets ? offsets->backups[0] : (backup_t){0};
-    bool is_settled = offsets && offsets_is_settled(offsets, QUERY_FILES, time(NULL));
+    bool is_settled = offsets_is_settled(offsets, QUERY_FILES, time(NULL));
     free(offsets);
-    if (!backup.finished || backup.timestamp != update->draft.added.timestamp)
-        return FAIL(problem, "burp gives no list of its files. It may have been deleted");
     if (!is_settled)
         return FAIL(problem, UNSETTLED_BACKUP);
-    if (update->outcome == ENTRIES_ODD)
-        return FAIL(problem, "burp lists its files in a form that burpmq does not know");
-    if (update->has_overrun)
-        return FAIL(problem, "the disk of data_dir could not keep up with burp");
-    return backup_stats_check_count(&update->stats, backup.timestamp,
-                                    entry_reader_count(update->reader), problem);
+    return !update->has_overrun || FAIL(problem, "the disk of data_dir could not keep up with burp");
 }
 
 static void on_entries(void *arg, const fetch_result_t *result, nanos_t now)

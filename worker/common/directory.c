@@ -11,29 +11,13 @@
 
 #define RESERVE_MAX ((int64_t)10 << 30)
 
-static bool make_directories(char *path, problem_t *problem)
-{
-    for (char *end = path + 1;; end++) {
-        char here = *end;
-        if (here && here != '/')
-            continue;
-        *end = '\0';
-        bool exists = access(path, F_OK) == 0 || mkdir(path, 0700) == 0 || errno == EEXIST;
-        if (!exists)
-            file_explain(problem, "create", path);
-        *end = here;
-        if (!exists || !here)
-            return exists;
-    }
-}
-
 bool directory_lock(char *path, int *lock, problem_t *problem)
 {
     struct stat held, named;
     if (fstat(*lock, &held) == 0 && stat(path, &named) == 0 && held.st_dev == named.st_dev &&
         held.st_ino == named.st_ino)
         return true;
-    if (!make_directories(path, problem))
+    if (!file_make_directories(path, 0700, problem))
         return false;
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0) {

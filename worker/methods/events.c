@@ -42,6 +42,7 @@ static void start(request_t *request, nanos_t now)
 {
     call_t *call = request->data;
     call->spec.filter.burp_client = request->burp_client;
+    call->spec.client_limit = request->client_limit;
     problem_t problem;
     if (read_spec(&call->spec, request->params, &problem))
         survey_start(&call->survey, request, call->spec.follows ? SURVEY_LOADED : SURVEY_TRIED,

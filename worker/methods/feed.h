@@ -13,9 +13,10 @@ typedef struct {
     } origin;
     cursor_t cursor;
     event_filter_t filter;
+    bytes_t client_limit;
     bool follows;
     bool recaps;
 } feed_spec_t;
 
-/* The inventory must be loaded. The filter's client must outlive the feed. */
+/* The inventory must be loaded. The spec's bytes must outlive the feed. */
 producer_t *feed_new(const backend_t *backend, const feed_spec_t *spec);

@@ -2,6 +2,8 @@
 #include "worker/catalog/versions.h"
 #include "worker/methods/inquiry.h"
 
+enum { GLOBS_MAX = 256 };
+
 static void begin(reading_t *reading)
 {
     const question_t *question = &reading->question;
@@ -21,6 +23,10 @@ static bool step(reading_t *reading, FILE *out)
 
 static bool check(const inquiry_spec_t *spec, problem_t *problem)
 {
+    size_t globs = 0;
+    JSON_FOREACH(glob, spec->globs)
+        if (++globs > GLOBS_MAX)
+            return FAIL(problem, "the parameter clients takes up to %d globs", GLOBS_MAX);
     pattern_t *pattern = pattern_new(spec->question.text, false, problem);
     bool is_valid = pattern != NULL;
     pattern_destroy(&pattern);

@@ -8,6 +8,7 @@
 typedef struct {
     producer_t base;
     const backend_t *backend;
+    bytes_t client_limit;
     int64_t warn, crit;
     nanos_t waited_from;
     nanos_t listed_at;
@@ -65,6 +66,8 @@ static void print_row(FILE *out, const judge_t *judge, const client_record_t *re
 
 static void judge_one(FILE *out, const judge_t *judge, const client_record_t *record)
 {
+    if (!client_limit_allows(judge->client_limit, record->name))
+        return;
     health_limits_t limits =
         health_limits(judge->backend->sources.context->settings, record->name.data,
                       (const char *const *)record->labels, judge->warn, judge->crit);
@@ -119,6 +122,7 @@ static void on_surveyed(request_t *request, nanos_t now)
     *judge = (judge_t){
         .base = {produce, destroy, blob_new()},
         .backend = request->backend,
+        .client_limit = request->client_limit,
         .warn = health->warn,
         .crit = health->crit,
         .waited_from = health->survey.began_at,

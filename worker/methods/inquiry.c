@@ -47,6 +47,8 @@ static timers_t *timers_of(const inquiry_t *inquiry)
 
 static bool is_chosen(const inquiry_t *inquiry, const client_record_t *record)
 {
+    if (!request_may_see(inquiry->context.request, record->name))
+        return false;
     JSON_FOREACH(glob, inquiry->spec.globs)
         if (fnmatch(glob->value.data, record->name.data, 0) == 0)
             return true;

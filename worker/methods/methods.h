@@ -6,6 +6,7 @@
 #include "worker/catalog/catalog.h"
 #include "worker/common/printout.h"
 #include "worker/inventory/inventory.h"
+#include "worker/restore/restorer.h"
 #include "worker/session/request.h"
 
 /* What methods work with. A request carries it. */
@@ -14,6 +15,7 @@ typedef struct backend {
     pool_t *pool;
     inventory_t *inventory;
     catalog_t *catalog;
+    restorer_t *restorer;
 } backend_t;
 
 #define X(name, ...) extern const handler_t method_##name;

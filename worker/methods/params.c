@@ -2,8 +2,6 @@
 
 #include "base/value.h"
 
-enum { TEXTS_MAX = 256 };
-
 static bool is_text(const json_t *value)
 {
     return value->type == JSON_STRING && !bytes_hold(value->value, '\0');
@@ -11,9 +9,8 @@ static bool is_text(const json_t *value)
 
 static bool is_list_of_texts(const json_t *value)
 {
-    size_t count = 0;
     JSON_FOREACH(item, value)
-        if (!is_text(item) || ++count > TEXTS_MAX)
+        if (!is_text(item))
             return false;
     return value->type == JSON_ARRAY;
 }
@@ -23,8 +20,7 @@ static bool read_value(const param_t *param, const json_t *member, problem_t *pr
     if (param->kind == PARAM_TEXTS) {
         *(const json_t **)param->value = member;
         return is_list_of_texts(member) ||
-               FAIL(problem, "the parameter %s must be a list of up to %d strings without NUL",
-                    param->name, TEXTS_MAX);
+               FAIL(problem, "the parameter %s must be a list of strings without NUL", param->name);
     }
     if (param->kind == PARAM_TEXT) {
         *(bytes_t *)param->value = member->value;

@@ -9,7 +9,7 @@ typedef enum {
     PARAM_COUNT,  /* a whole number from 0, read into an int64_t */
     PARAM_FLAG,   /* true or false, read into a bool */
     PARAM_TEXT,   /* bytes without a NUL, read into a bytes_t */
-    PARAM_TEXTS,  /* a list of up to 256 of those, read into a const json_t * */
+    PARAM_TEXTS,  /* a list of those, read into a const json_t * */
 } param_kind_t;
 
 typedef struct {

@@ -9,7 +9,7 @@ static void answer(request_t *request, const versions_t *versions, nanos_t now)
     printout_t reply;
     FILE *out = printout_open(&reply);
     fprintf(out, "{\"client\":\"%s\",\"server\":\"%s\"", versions->client, versions->server);
-    if (*versions->cname) {
+    if (*versions->cname && request_may_see(request, bytes_of(versions->cname))) {
         fputs(",\"cname\":", out);
         text_write_json(out, bytes_of(versions->cname));
     }

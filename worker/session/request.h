@@ -4,6 +4,7 @@
  * diagram of the states. A method sees the request only while it is REQUEST_WORKING. */
 #pragma once
 
+#include "proto/client_limit.h"
 #include "proto/method.h"
 #include "worker/common/producer.h"
 #include "worker/session/caller.h"
@@ -41,6 +42,8 @@ struct request {
     query_t query; /* for a `query` */
     bytes_t burp_client;
     bytes_t params;
+    bytes_t key_name; /* for a method that needs more than PERMISSION_READ */
+    bytes_t client_limit;
     flow_t *flow;
     priority_t priority;
     nanos_t not_before; /* burp must have been asked at this time or later */
@@ -64,6 +67,12 @@ struct request {
     uint64_t sent;
     uint64_t allowed; /* for a stream: `sent` may reach this without further credit */
 };
+
+/* The broker has checked the client that a request names. A method that lists clients asks this. */
+static inline bool request_may_see(const request_t *request, bytes_t burp_client)
+{
+    return client_limit_allows(request->client_limit, burp_client);
+}
 
 /* For methods. After each of these, the request may be gone. */
 

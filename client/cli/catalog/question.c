@@ -3,33 +3,19 @@
 #include "base/runtime/alloc.h"
 #include "client/cli/backup.h"
 #include "client/cli/catalog/row.h"
-#include "client/cli/setup.h"
+#include "client/cli/progress_bar.h"
 
 /* As for a walk: a stream is idle for as long as its reader, perhaps a pager, takes nothing. */
 enum { IDLE_SECONDS = 300 };
 
 bool question_read_client(question_t *question)
 {
-    failure_t *failure = &question->failure;
-    if (!setup_client(question->options, question->server, &question->client, &failure->problem)) {
-        failure->status = BURPMQ_BAD_QUERY;
-        return false;
-    }
-    if (*question->server)
-        burpmq_set_server(question->mq, question->server);
-    return answer_check_query(&(query_t){QUERY_CLIENT, bytes_of(question->client)}, failure);
+    return backup_read_client(question->options, question->mq, question->server, &question->client, &question->failure);
 }
 
 bool question_read_backup(question_t *question, const char *word, uint32_t *number)
 {
-    query_t query = {.client = bytes_of(question->client)};
-    answer_t answer = {0};
-    bool chosen = backup_choose(&answer, question->mq, &query, word);
-    if (!chosen)
-        question->failure = backup_explain(question->mq, question->client, &answer.failure);
-    *number = query.backup;
-    answer_clear(&answer);
-    return chosen;
+    return backup_read_number(question->mq, question->client, word, number, &question->failure);
 }
 
 FILE *question_begin_params(question_t *question)
@@ -76,8 +62,13 @@ static void show_progress(const question_t *question)
         if (own->total)
             all.seconds_left = MAX(all.seconds_left, own->seconds_left);
     }
-    if (all.total)
-        progress_bar_show(all);
+    if (all.total <= 0)
+        return;
+    bool has_estimate = all.seconds_left >= 0;
+    char *figures = must_format("%s of %s backups%s%s%s", human_count(all.done).text, human_count(all.total).text,
+        has_estimate ? ", about " : "", has_estimate ? human_duration(all.seconds_left).text : "", has_estimate ? " left" : "");
+    progress_bar_show("Cataloguing", all.done, all.total, figures);
+    free(figures);
 }
 
 static void take_row(question_t *question, question_part_t *part, const json_t *row,

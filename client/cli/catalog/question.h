@@ -4,13 +4,17 @@
 
 #include "base/value.h"
 #include "client/cli/catalog/missing.h"
-#include "client/cli/catalog/progress_bar.h"
 #include "client/cli/output.h"
 
 #define OPTIONS_FOR_CATALOG (OPTIONS_TO_ASK | WITH(NO_WAIT))
 
 /* The row is valid only until it returns. */
 typedef void result_fn(void *arg, const json_t *row);
+
+typedef struct {
+    int64_t done, total;  /* backups */
+    int64_t seconds_left; /* -1 without an estimate */
+} catalog_progress_t;
 
 /* One server's part of the answer. */
 typedef struct {

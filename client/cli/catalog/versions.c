@@ -3,10 +3,11 @@
 #include <inttypes.h>
 
 #include "base/runtime/alloc.h"
-#include "client/cli/catalog/restore_command.h"
+#include "base/runtime/shell.h"
 #include "client/cli/catalog/row.h"
 #include "client/cli/listing.h"
 #include "client/cli/output.h"
+#include "conf/restore_command.h"
 
 static bool has_type(const json_t *row, const char *type)
 {
@@ -105,20 +106,28 @@ void versions_print(void *arg, const json_t *row)
     remember_if_newest(versions, row);
 }
 
+static void print_advice(FILE *out, const versions_t *versions)
+{
+    const char *client = versions->newest.client, *path = versions->newest.path;
+    char *place = must_format("%s/%s", versions->newest.server, client);
+    fprintf(out, "\nTo get the newest back:\n  burpmq get %s", *place == '-' ? "-- " : "");
+    shell_write_word(out, place);
+    fprintf(out, " %" PRIu32 " ", versions->newest.backup);
+    shell_write_word(out, path);
+    fputs("\nOr, on ", out);
+    output_name_to(out, client);
+    fputs(" or on a restore_client of it:\n  ", out);
+    char *regex = restore_regex_for_one(path, versions->newest.is_directory);
+    restore_command_write(out, client, versions->newest.backup, regex);
+    fputc('\n', out);
+    free(regex);
+    free(place);
+}
+
 void versions_end(versions_t *versions)
 {
-    FILE *out = versions->out;
-    if (versions->newest.path) {
-        char *advice =
-            must_format("To get the newest back, run this on %s or on a restore_client of %s:",
-                        versions->newest.client, versions->newest.server);
-        fputc('\n', out);
-        output_name_to(out, advice);
-        fputs("\n  ", out);
-        restore_command_write(out, versions->newest.client, versions->newest.backup,
-                              versions->newest.path, versions->newest.is_directory);
-        free(advice);
-    }
+    if (versions->newest.path)
+        print_advice(versions->out, versions);
     forget_newest(versions);
     free(versions->heading);
     *versions = (versions_t){0};

@@ -58,7 +58,7 @@ static bool read_entry(positions_t *positions, const ini_t *ini, const ini_entry
 
 static bool read_file(positions_t *positions, const ini_t *ini, problem_t *problem)
 {
-    if (!ini_check_format(ini, "cursor", problem))
+    if (!ini_check_format(ini, "cursor", 1, problem))
         return false;
     const ini_entry_t *entry = ini_require(ini, "cursor", "since", problem);
     if (!entry)

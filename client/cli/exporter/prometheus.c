@@ -187,7 +187,7 @@ static void write_figure(const prometheus_t *metrics, FILE *out, size_t which)
     series_t series = page_begin(out, name, grows ? "counter" : "gauge", pool_figures[which].help);
     JSON_FOREACH(figures, json_get(metrics->stats.json, "servers")) {
         const server_t *server = find(metrics, json_text(figures, "name"));
-        if (!server)
+        if (!server || !json_get(figures, key))
             continue;
         double value = (double)(grows ? server->counters[which].total : json_integer(figures, key));
         page_decimal(of_server(series, server), micro ? value / 1e6 : value, micro ? 6 : 0);

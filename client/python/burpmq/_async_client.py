@@ -11,7 +11,7 @@ import weakref
 from collections.abc import AsyncGenerator, Coroutine
 from typing import TYPE_CHECKING, Any, Callable, TypeVar
 
-from burpmq import _catalog, _events, _methods
+from burpmq import _catalog, _events, _methods, _restore
 from burpmq._base_client import BaseClient
 from burpmq._core.call import Call
 from burpmq._core.wait import Steps, StreamSteps, Wait
@@ -196,6 +196,7 @@ class AsyncClient(BaseClient):
     history = _stream(_catalog.history)
     diff = _stream(_catalog.diff)
     du = _stream(_catalog.du)
+    restore = _stream(_restore.restore)
 
     def _set_up(self, credentials: Credentials) -> None:
         self._drivers = _Drivers(credentials)

@@ -25,7 +25,7 @@ class BaseClient(abc.ABC):
         server: by default the one that the key is limited to, or else "default". Without it,
             `health`, `events` and `find` ask every server.
         timeout: seconds for a whole call, or for a stream to be idle. By default 30, and 300 to
-            browse, walk or ask the catalog.
+            browse, walk, restore or ask the catalog.
         max_age: how old a cached answer may be, in seconds. With 0, burp is asked afresh.
         priority: "interactive" requests overtake "background" ones.
         """

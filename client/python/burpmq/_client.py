@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Callable, TypeVar
 
-from burpmq import _catalog, _events, _methods
+from burpmq import _catalog, _events, _methods, _restore
 from burpmq._base_client import BaseClient
 from burpmq._core.wait import Steps, StreamSteps, Wait
 from burpmq._credentials import Credentials
@@ -164,6 +164,7 @@ class Client(BaseClient):
     history = _stream(_catalog.history)
     diff = _stream(_catalog.diff)
     du = _stream(_catalog.du)
+    restore = _stream(_restore.restore)
 
     def _set_up(self, credentials: Credentials) -> None:
         self._pool = _Pool(credentials)

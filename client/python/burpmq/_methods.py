@@ -48,7 +48,7 @@ def _data(call: Call) -> bytearray:
     return call.data
 
 
-def _parsed(call: Call) -> Any:
+def parsed(call: Call) -> Any:
     return json.loads(_data(call).decode(errors="surrogateescape"))
 
 
@@ -79,12 +79,12 @@ def unix_time(since: datetime | timedelta) -> int:
 
 
 def servers_in(call: Call) -> list[Server]:
-    return [_records.read_server(row) for row in _parsed(call)["servers"]]
+    return [_records.read_server(row) for row in parsed(call)["servers"]]
 
 
 def backups_in(call: Call) -> Any:
     """The rows from the method `backups`. It raises if asking again might give more figures."""
-    backups = _parsed(call)["backups"]
+    backups = parsed(call)["backups"]
     for row in (row for row in backups if "error" in row):
         error = error_for(row["error"], f"no figures for backup {row['number']}: {row['message']}")
         if isinstance(error, TRANSIENT):
@@ -142,7 +142,7 @@ def query_raw(requests: Requests, query: Query, **options: Unpack[Options]) -> S
 def query(requests: Requests, query: Query, **options: Unpack[Options]) -> Steps[Any]:
     """burp's JSON, parsed. Bytes that aren't UTF-8 become surrogate escapes."""
     yield Wait(calls := requests.using(options).queries([query]))
-    return _parsed(calls[0])
+    return parsed(calls[0])
 
 
 def batch(
@@ -159,7 +159,7 @@ def batch(
     if isinstance(queries, (str, bytes)):
         raise TypeError("batch takes a list of queries")
     yield Wait(calls := requests.using(options).queries(queries))
-    return [call.error if call.error and return_exceptions else _parsed(call) for call in calls]
+    return [call.error if call.error and return_exceptions else parsed(call) for call in calls]
 
 
 def servers(requests: Requests, **options: Unpack[Options]) -> Steps[list[Server]]:

@@ -121,3 +121,12 @@ class Stream(Call):
         if self.link:
             self.link.send({"type": "credit", "id": self.id, "bytes": len(chunk)})
         return chunk
+
+
+class SingleStream(Stream):
+    """One that is sent only once, since a second attempt would do its work a second time."""
+
+    may_wait = True
+
+    def may_restart(self) -> bool:
+        return False

@@ -1,0 +1,207 @@
+#include "worker/restore/burp_run.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sodium.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/runtime/process.h"
+#include "conf/burp_conf.h"
+#include "worker/burp/shim.h"
+#include "worker/common/printout.h"
+
+enum { LINE_MOST = 64 << 10, EXIT_WITH_WARNINGS = 2 };
+
+#define CHECK_PERIOD MILLISECONDS(100)
+#define EXIT_TIME SECONDS(5)
+
+/* After a kill, burp's server takes this long to give up its lock on the backup. */
+#define UNLOCK_TIME MILLISECONDS(400)
+
+/* What burp gets, by descriptor. The files are in memory, so the password is in no argument. */
+enum { NO_INPUT, OUTPUT, ERRORS, SHIM, CONF, LIST, FD_COUNT };
+
+static const struct {
+    const char *sign; /* in what burp prints */
+    status_t status;
+    const char *cause;
+} refusals[] = {
+    {"Client restore is not allowed", STATUS_DENIED,
+     "burp's server does not allow it. Set client_can_restore = 1 there, for this client and for the worker's own"},
+    {"extra comms failed", STATUS_DENIED,
+     "burp's server does not allow it. Name the worker's own client as a restore_client of this one"},
+    {"Another process is restoring", STATUS_BUSY, "somebody else is restoring or verifying this backup"},
+    {"SSL connect error", STATUS_BUSY,
+     "burp's server turned the connection away, as it does when backups take all of its max_children"},
+    {"could not connect", STATUS_UNAVAILABLE, "burp's server does not answer on its port for backups"},
+    {"backup not found", STATUS_NOT_FOUND, "burp no longer has the backup"},
+};
+
+typedef struct {
+    const burp_run_t *run;
+    pid_t pid;
+    int output;
+    blob_t *unread;
+    size_t refusal;  /* a place in the table, or beyond it */
+    problem_t cause; /* burp's first error, or else its last message */
+    bool has_error;
+} running_t;
+
+static void write_escaped(FILE *out, const char *text, const char *specials)
+{
+    for (; *text; text++)
+        fprintf(out, "%s%c", strchr(specials, *text) ? "\\" : "", *text);
+}
+
+/* bconfcli may be a real client's, with settings and scripts that are meant for its own restores. */
+static void write_conf(FILE *out, const burp_run_t *run, const char *bconfcli)
+{
+    static const char *const scripts[] = {"restore_script", "restore_script_pre", "restore_script_post"};
+    fputs(". ", out);
+    write_escaped(out, bconfcli, "\\*?[");
+    fprintf(out,
+            "\nstdout = 1\nsyslog = 0\nprogress_counter = 0\nserver_can_restore = 0\nstrip = 0\n"
+            "network_timeout = %.0f\n", MAX(to_seconds(run->silence), 1));
+    for (size_t i = 0; i < COUNT_OF(scripts); i++) {
+        char *script = burp_conf_get(bconfcli, scripts[i], &(problem_t){0});
+        if (script && *script)
+            fprintf(out, "%s = /bin/true\n", scripts[i]);
+        free(script);
+    }
+    if (run->list.size)
+        fprintf(out, "restore_list = /proc/self/fd/%d\n", LIST);
+    if (*run->password) {
+        fputs("encryption_password = '", out);
+        write_escaped(out, run->password, "\\'");
+        fputs("'\n", out);
+    }
+}
+
+static int make_conf(const burp_run_t *run, const char *bconfcli)
+{
+    printout_t conf;
+    write_conf(printout_open(&conf), run, bconfcli);
+    char *text = printout_take(&conf);
+    int fd = file_in_memory(bytes_of(text));
+    sodium_memzero(text, conf.size);
+    free(text);
+    return fd;
+}
+
+static bool start(running_t *running, const char *bconfcli, problem_t *problem)
+{
+    const burp_run_t *run = running->run;
+    char backup[16];
+    snprintf(backup, sizeof backup, "%" PRIu32, run->backup);
+    const char *argv[] = {run->burpbin, "-c", "/proc/self/fd/4", "-a", run->directory ? "r" : "v",
+                          "-C", run->burp_client, "-b", backup, "-r", run->regex ? run->regex : "^",
+                          run->directory ? "-d" : NULL, run->directory, NULL};
+    int output[2] = {-1, -1};
+    bool is_ready = pipe2(output, O_CLOEXEC) == 0;
+    process_plan_t plan = {
+        .argv = argv,
+        .preload = "/proc/self/fd/3",
+        .fds = {[NO_INPUT] = open("/dev/null", O_RDONLY | O_CLOEXEC),
+                [OUTPUT] = output[1],
+                [ERRORS] = fcntl(output[1], F_DUPFD_CLOEXEC, 0),
+                [SHIM] = file_in_memory((bytes_t){shim_image, (size_t)(shim_image_end - shim_image)}),
+                [CONF] = make_conf(run, bconfcli),
+                [LIST] = file_in_memory(run->list)},
+        .fd_count = FD_COUNT,
+    };
+    for (int i = 0; i < FD_COUNT; i++)
+        is_ready &= plan.fds[i] >= 0;
+    problem_set(problem, "cannot start %s: %m", run->burpbin);
+    running->pid = is_ready ? process_start(&plan, problem) : -1;
+    for (int i = 0; i < FD_COUNT; i++)
+        close(plan.fds[i]);
+    running->output = output[0];
+    return running->pid > 0;
+}
+
+static void take_line(running_t *running, bytes_t line)
+{
+    for (size_t i = 0; i < MIN(running->refusal, COUNT_OF(refusals)); i++)
+        if (bytes_find(line, refusals[i].sign).data)
+            running->refusal = i;
+    bytes_t message = bytes_find(line, "] "); /* after the time and the process */
+    if (message.data && !running->has_error) {
+        problem_set(&running->cause, "%.*s", BYTES_ARGS(message));
+        running->has_error = strcasestr(running->cause.text, "error") != NULL;
+    }
+    running->run->take_line(running->run->arg, line);
+}
+
+/* False once burp has closed its output. */
+static bool read_output(running_t *running)
+{
+    if (poll(&(struct pollfd){running->output, POLLIN}, 1, (int)to_milliseconds(CHECK_PERIOD)) <= 0)
+        return true;
+    char buffer[16 << 10];
+    ssize_t size = read(running->output, buffer, sizeof buffer);
+    blob_t *unread = running->unread;
+    blob_add(unread, size > 0 ? (bytes_t){buffer, (size_t)size} : bytes_of("\n"));
+    bytes_t rest = blob_bytes(unread);
+    while (bytes_hold(rest, '\n') || rest.size > LINE_MOST) {
+        take_line(running, bytes_take_until(&rest, '\n'));
+        bytes_skip(&rest, "\n");
+    }
+    memmove(unread->data, rest.data, unread->size = rest.size);
+    return size > 0;
+}
+
+/* 0 if the kernel doesn't count them. */
+static int64_t bytes_written(pid_t pid)
+{
+    char *path = must_format("/proc/%d/io", pid);
+    size_t size;
+    char *text = file_read(path, 4096, &size, &(problem_t){0});
+    bytes_t figure = bytes_find(bytes_of(text), "wchar:");
+    int64_t written = figure.data ? strtoll(figure.data, NULL, 10) : 0;
+    free(text);
+    free(path);
+    return written;
+}
+
+static status_t watch(running_t *running, problem_t *problem)
+{
+    status_t status = STATUS_OK;
+    for (nanos_t due = 0; status == STATUS_OK && read_output(running);) {
+        if (clock_now() >= due) {
+            due = clock_now() + CHECK_PERIOD;
+            status = running->run->check(running->run->arg, bytes_written(running->pid), problem);
+        }
+    }
+    int ending = 0;
+    process_await(running->pid, status == STATUS_OK ? EXIT_TIME : 0, &ending);
+    if (status != STATUS_OK) {
+        usleep(UNLOCK_TIME / 1000);
+        return status;
+    }
+    if (WIFEXITED(ending) && (WEXITSTATUS(ending) == 0 || WEXITSTATUS(ending) == EXIT_WITH_WARNINGS))
+        return STATUS_OK;
+    if (running->refusal < COUNT_OF(refusals)) {
+        problem_set(problem, "%s", refusals[running->refusal].cause);
+        return refusals[running->refusal].status;
+    }
+    problem_set(problem, "burp failed: %s", WIFSIGNALED(ending) ? strsignal(WTERMSIG(ending)) : running->cause.text);
+    return STATUS_BURP_ERROR;
+}
+
+status_t burp_run(const burp_run_t *run, problem_t *problem)
+{
+    char *bconfcli = realpath(run->bconfcli, NULL);
+    if (!bconfcli) {
+        file_explain(problem, "read", run->bconfcli);
+        return STATUS_UNAVAILABLE;
+    }
+    running_t running = {run, .unread = blob_new(), .refusal = SIZE_MAX};
+    status_t status = start(&running, bconfcli, problem) ? watch(&running, problem) : STATUS_UNAVAILABLE;
+    close(running.output);
+    blob_release(&running.unread);
+    free(bconfcli);
+    return status;
+}
