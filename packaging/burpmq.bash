@@ -15,11 +15,12 @@ _burpmq() {
 
     COMPREPLY=()
     case $previous in
-    -c | --config | --creds | --out | --cursor)
+    -c | --config | --creds | --out | --cursor | --to | --tar | --password-file)
         compopt -o default 2>/dev/null
         return 0
         ;;
     --owner | --user) choices=$(compgen -u) ;;
+    --allow) choices=restore ;;
     --role) choices='client worker admin' ;;
     --log) choices='backup restore verify backup_stats restore_stats verify_stats' ;;
     --server | --endpoint | --listen | --max-age | --timeout | --warn | --crit) ;;
@@ -39,7 +40,7 @@ _burpmq() {
             choices=${names[*]%% *}
         elif [[ $typed == *" log $previous " ]]; then
             choices='latest failed'
-        elif [[ $typed == *" "@(ls|du|diff)" $previous " ||
+        elif [[ $typed == *" "@(ls|du|diff|get|cat)" $previous " ||
             $typed == *" diff ${COMP_WORDS[COMP_CWORD - 2]} $previous " ]]; then
             choices=latest
         fi

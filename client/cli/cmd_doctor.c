@@ -8,6 +8,7 @@
 #include "client/cli/command.h"
 #include "client/cli/doctor/files.h"
 #include "client/cli/doctor/pool.h"
+#include "client/cli/doctor/restores.h"
 #include "client/cli/doctor/rivals.h"
 #include "client/cli/doctor/trial.h"
 #include "client/cli/setup.h"
@@ -149,6 +150,8 @@ static void examine(doctor_t *doctor, const char *path)
         mq = borrow_key(doctor);
     if (has_pool && !mq)
         doctor_check_data_dir(doctor);
+    if (may_try && settings->worker.restore)
+        doctor_check_restores(doctor);
     if (needs_key && !mq)
         return;
 

@@ -25,6 +25,7 @@ BENCHMARKS = [
     "health",
     "events",
     "catalog",
+    "restore",
     "chaos",
 ]
 

@@ -27,6 +27,7 @@ class ScriptedWorker(threading.Thread):
 
     With an `end` of None it falls silent instead, and with "never" it keeps sending empty chunks.
     Both may be changed while it runs. `events` and `events_end` are the same for that method.
+    A restore gets `archive`, whatever it asks for.
     """
 
     def __init__(self, broker: Broker, server: str, *rows: dict[str, Any]) -> None:
@@ -35,11 +36,12 @@ class ScriptedWorker(threading.Thread):
         self.end: str | None = "ok"
         self.events: list[dict[str, Any]] = []
         self.events_end: str | None = "ok"
+        self.archive = b""
         self.params: list[object] = []
         self._stopping = False
         self._endless: list[tuple[Message, int]] = []
         self._peer = Peer(broker.add_key(server, "worker", [server]))
-        methods = "health,events,find,history,diff,du"
+        methods = "health,events,find,history,diff,du,restore"
         self._peer.greet("worker", server=server, ready=1, features="call", methods=methods)
 
     def __enter__(self) -> ScriptedWorker:
@@ -72,6 +74,8 @@ class ScriptedWorker(threading.Thread):
         elif call["method"] == "health":
             rows = [row for row in self.rows if not wanted or row.get("name") == wanted]
             end = self.end
+        elif call["method"] == "restore":
+            rows, end, wanted = [{"archive": {}}], self.end, ""
         else:
             rows, end, wanted = self.rows, self.end, ""
         offset = 0
@@ -79,6 +83,8 @@ class ScriptedWorker(threading.Thread):
             line = os.fsencode(json.dumps(row, separators=(",", ":"), ensure_ascii=False) + "\n")
             self._peer.chunk(call, line, offset)
             offset += len(line)
+        if call["method"] == "restore":
+            self._peer.chunk(call, self.archive, offset)
         if end == "never":
             self._endless.append((call, offset))
         elif end == "ok" and (rows or not wanted):

@@ -272,11 +272,15 @@ class Broker(Daemon):
         role: str = "client",
         servers: Sequence[str] = (),
         endpoints: Sequence[str] = (),
+        *,
+        clients: Sequence[str] = (),
+        restore: bool = False,
     ) -> Path:
         """Returns the credentials."""
         out = self.dir / f"{name}.creds"
         options = [f"--server={server}" for server in servers]
         options += [f"--endpoint={endpoint}" for endpoint in endpoints]
+        options += [f"--client={glob}" for glob in clients] + ["--allow=restore"] * restore
         self._key("add", name, "--role", role, *options, "--out", out)
         return out
 

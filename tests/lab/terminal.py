@@ -41,8 +41,9 @@ class Terminal:
     def type(self, line: str) -> None:
         self.tmux("send-keys", "-l", line + "\n")
 
-    def burpmq(self, broker: Broker, *args: str) -> None:
-        self.type(shlex.join([str(BUILD / "bin/burpmq"), *args, "--creds", str(broker.admin)]))
+    def burpmq(self, broker: Broker, *args: str, creds: Path | None = None) -> None:
+        key = str(creds or broker.admin)
+        self.type(shlex.join([str(BUILD / "bin/burpmq"), *args, "--creds", key]))
 
     def top(self, broker: Broker) -> None:
         self.burpmq(broker, "top")

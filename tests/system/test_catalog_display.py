@@ -63,7 +63,9 @@ paris/web  /etc/x
 paris/web  /old/hosts
       220 B  1970-01-01 00:01  in backups 1-2 (1970-01-02 to 1970-01-03)
 
-To get the newest back, run this on web or on a restore_client of paris:
+To get the newest back:
+  burpmq get paris/web 20 /etc/hosts
+Or, on web or on a restore_client of it:
   burp -a r -C web -b 20 -d restored -r '^/etc/hosts$'
 """
     assert cli(broker, "find", "x") == (0, expected, "")

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/runtime/process.h"
 #include "conf/burp_conf.h"
+#include "conf/restore_command.h"
 #include "worker/burp/shim.h"
 #include "worker/common/printout.h"
 
@@ -24,28 +25,12 @@ enum { LINE_MOST = 64 << 10, EXIT_WITH_WARNINGS = 2 };
 /* What burp gets, by descriptor. The files are in memory, so the password is in no argument. */
 enum { NO_INPUT, OUTPUT, ERRORS, SHIM, CONF, LIST, FD_COUNT };
 
-static const struct {
-    const char *sign; /* in what burp prints */
-    status_t status;
-    const char *cause;
-} refusals[] = {
-    {"Client restore is not allowed", STATUS_DENIED,
-     "burp's server does not allow it. Set client_can_restore = 1 there, for this client and for the worker's own"},
-    {"extra comms failed", STATUS_DENIED,
-     "burp's server does not allow it. Name the worker's own client as a restore_client of this one"},
-    {"Another process is restoring", STATUS_BUSY, "somebody else is restoring or verifying this backup"},
-    {"SSL connect error", STATUS_BUSY,
-     "burp's server turned the connection away, as it does when backups take all of its max_children"},
-    {"could not connect", STATUS_UNAVAILABLE, "burp's server does not answer on its port for backups"},
-    {"backup not found", STATUS_NOT_FOUND, "burp no longer has the backup"},
-};
-
 typedef struct {
     const burp_run_t *run;
     pid_t pid;
     int output;
     blob_t *unread;
-    size_t refusal;  /* a place in the table, or beyond it */
+    const restore_refusal_t *refusal;
     problem_t cause; /* burp's first error, or else its last message */
     bool has_error;
 } running_t;
@@ -124,9 +109,8 @@ static bool start(running_t *running, const char *bconfcli, problem_t *problem)
 
 static void take_line(running_t *running, bytes_t line)
 {
-    for (size_t i = 0; i < MIN(running->refusal, COUNT_OF(refusals)); i++)
-        if (bytes_find(line, refusals[i].sign).data)
-            running->refusal = i;
+    if (!running->refusal)
+        running->refusal = restore_find_refusal(line);
     bytes_t message = bytes_find(line, "] "); /* after the time and the process */
     if (message.data && !running->has_error) {
         problem_set(&running->cause, "%.*s", BYTES_ARGS(message));
@@ -183,9 +167,9 @@ static status_t watch(running_t *running, problem_t *problem)
     }
     if (WIFEXITED(ending) && (WEXITSTATUS(ending) == 0 || WEXITSTATUS(ending) == EXIT_WITH_WARNINGS))
         return STATUS_OK;
-    if (running->refusal < COUNT_OF(refusals)) {
-        problem_set(problem, "%s", refusals[running->refusal].cause);
-        return refusals[running->refusal].status;
+    if (running->refusal) {
+        problem_set(problem, "%s", running->refusal->cause);
+        return running->refusal->status;
     }
     problem_set(problem, "burp failed: %s", WIFSIGNALED(ending) ? strsignal(WTERMSIG(ending)) : running->cause.text);
     return STATUS_BURP_ERROR;
@@ -198,7 +182,7 @@ status_t burp_run(const burp_run_t *run, problem_t *problem)
         file_explain(problem, "read", run->bconfcli);
         return STATUS_UNAVAILABLE;
     }
-    running_t running = {run, .unread = blob_new(), .refusal = SIZE_MAX};
+    running_t running = {run, .unread = blob_new()};
     status_t status = start(&running, bconfcli, problem) ? watch(&running, problem) : STATUS_UNAVAILABLE;
     close(running.output);
     blob_release(&running.unread);

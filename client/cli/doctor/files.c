@@ -139,7 +139,7 @@ void doctor_check_state_dir(doctor_t *doctor)
 }
 
 /* `path` if it exists, or else the nearest of its parents that does. Free it. */
-static char *nearest_existing(const char *path)
+char *doctor_nearest_existing(const char *path)
 {
     char *nearest = must_copy(bytes_of(path));
     while (access(nearest, F_OK) != 0 && errno == ENOENT && strcmp(nearest, ".") != 0) {
@@ -162,7 +162,7 @@ static bool has_room(const char *path, problem_t *problem)
 
 void doctor_check_data_dir(doctor_t *doctor)
 {
-    char *directory = settings_data_dir(doctor->settings), *nearest = nearest_existing(directory);
+    char *directory = settings_data_dir(doctor->settings), *nearest = doctor_nearest_existing(directory);
     bool exists = strcmp(directory, nearest) == 0;
     problem_t problem;
     if (!is_usable(nearest, W_OK | X_OK, S_IFDIR, &problem) || !has_room(nearest, &problem))

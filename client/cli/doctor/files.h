@@ -13,3 +13,6 @@ void doctor_check_state_dir(doctor_t *doctor);
 
 /* For when no running worker can be asked. It makes and locks nothing. */
 void doctor_check_data_dir(doctor_t *doctor);
+
+/* The path, or else the deepest directory above it that exists. Free it. */
+MUST_CHECK char *doctor_nearest_existing(const char *path);
