@@ -85,8 +85,8 @@ def test_the_commands_show_only_its_clients(site, args):
 
 
 def test_the_exporter_shows_only_its_clients(site, tmp_path):
-    with Exporter(tmp_path, site.limited) as exporter:
-        page = wait_for("a survey", lambda: "web1" in (text := exporter.text()) and text)
+    with Exporter(site.broker, tmp_path, "--creds", site.limited) as exporter:
+        page = wait_for("a survey", lambda: "web1" in (text := exporter.page()) and text)
     assert not re.search(r"payroll|^burpmq_catalog_backups", page, re.MULTILINE)
 
 
