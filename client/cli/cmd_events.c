@@ -33,7 +33,8 @@ const command_t command_events = {
                "_TIME, _SERVER, _CLIENT, _TYPE, _BACKUP, _NOTE and more. A command that fails,\n"
                "or takes longer than --timeout (60 s), is tried again.\n\n"
                "Types: gap, backup_started, backup_finished, backup_failed, backup_deleted,\n"
-               "client_added, client_removed, health_changed, server_down, server_up.",
+               "client_added, client_removed, health_changed, server_down, server_up,\n"
+"files_restored.",
     .options = (OPTIONS_TO_ASK & ~WITH(MAX_AGE)) | WITH(SINCE) | WITH(TYPE) | WITH(FOLLOW) |
                WITH(CURSOR) | WITH(EXEC),
     .run = run,
