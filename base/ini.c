@@ -337,6 +337,7 @@ bool ini_check_format(const ini_t *ini, const char *section, int newest, problem
         return false;
     if (format->value[0] >= '1' && format->value[0] <= '0' + newest && !format->value[1])
         return true;
-    problem_set(problem, "is \"%s\", and this release of burpmq reads only %s%d", format->value, newest > 1 ? "1 to " : "", newest);
+    problem_set(problem, "is \"%s\", and this release of burpmq reads only %s%d", format->value,
+                newest > 1 ? "1 to " : "", newest);
     return ini_blame(ini, format, problem);
 }

@@ -49,4 +49,5 @@ bool ini_blame(const ini_t *ini, const ini_entry_t *entry, problem_t *problem);
 void ini_write_text(FILE *out, const char *name, const char *text);
 
 /* Checks that the file's `format` in `section` is from 1 to `newest`, a single digit. */
-MUST_CHECK bool ini_check_format(const ini_t *ini, const char *section, int newest, problem_t *problem);
+MUST_CHECK bool ini_check_format(const ini_t *ini, const char *section, int newest,
+                                 problem_t *problem);

@@ -69,7 +69,9 @@ static bool check_grant(const grant_t *grant, const request_t *request, problem_
         return FAIL(problem, "the key %s may not ask the server %.*s, only: %s", grant->name,
                     BYTES_ARGS(request->server), grant->servers);
     return grant_permits(grant, request->method->permission) ||
-           FAIL(problem, "the key %s may not restore files. Make one with `burpmq key add --allow restore`", grant->name);
+           FAIL(problem,
+                "the key %s may not restore files. Make one with `burpmq key add --allow restore`",
+                grant->name);
 }
 
 /* A call names its burp client in a field, and a query names it in its text. */

@@ -136,8 +136,11 @@ static void place(router_t *router, pending_t *pending, nanos_t now)
         start_attempt(router, pending, worker, now);
     } else if (server && needs_upgrade(server, pending)) {
         problem_t problem;
-        problem_set(&problem, "no worker of the server %s has the method %s%s. Upgrade that server's worker",
-                    server->name, request->method->name, request->message.limit.size ? " for a key that is limited to some clients" : "");
+        problem_set(&problem,
+                    "no worker of the server %s has the method %s%s. Upgrade that server's worker",
+                    server->name, request->method->name,
+                    request->message.limit.size ? " for a key that is limited to some clients"
+                                                : "");
         fail(router, pending, STATUS_UNSUPPORTED, problem.text);
     } else if (request->no_wait || now >= down_since + OUTAGE_GRACE) {
         fail(router, pending, STATUS_UNAVAILABLE, why_unserved(router, pending).text);

@@ -139,7 +139,8 @@ char *keyring_format(const keyring_t *keyring)
     char *text;
     size_t size;
     FILE *out = must(open_memstream(&text, &size));
-    fprintf(out, "# Who may connect. Change it with `burpmq key`.\n[Keys]\nformat = %d\n", format_of(keyring));
+    fprintf(out, "# Who may connect. Change it with `burpmq key`.\n[Keys]\nformat = %d\n",
+            format_of(keyring));
     for (size_t i = 0; i < keyring->count; i++) {
         const grant_t *grant = &keyring->grants[i];
         fprintf(out, "\n[Key %zu]\nname = %s\nrole = %s\nservers = %s\npublic_key = %s\n", i + 1,

@@ -69,19 +69,24 @@ void restore_command_write(FILE *out, const char *client, uint32_t backup, const
 
 const restore_refusal_t *restore_find_refusal(bytes_t output)
 {
-static const restore_refusal_t refusals[] = {
-    {"Client restore is not allowed", STATUS_DENIED,
-     "burp's server does not allow it. Set client_can_restore = 1 there, for this client and for the worker's own"},
-    {"extra comms failed", STATUS_DENIED,
-     "burp's server does not allow it. Name the worker's own client as a restore_client of this one"},
-    {"Another process is restoring", STATUS_BUSY, "somebody else is restoring or verifying this backup"},
-    {"SSL connect error", STATUS_BUSY,
-     "burp's server turned the connection away, as it does when backups take all of its max_children"},
-    {"could not connect", STATUS_UNAVAILABLE, "burp's server does not answer on its port for backups"},
-    {"backup not found", STATUS_NOT_FOUND, "burp no longer has the backup"},
-};
+    static const restore_refusal_t refusals[] = {
+        {"Client restore is not allowed", STATUS_DENIED,
+         "burp's server does not allow it. Set client_can_restore = 1 there, for this client and "
+         "for the worker's own"},
+        {"extra comms failed", STATUS_DENIED,
+         "burp's server does not allow it. Name the worker's own client as a restore_client of "
+         "this one"},
+        {"Another process is restoring", STATUS_BUSY,
+         "somebody else is restoring or verifying this backup"},
+        {"SSL connect error", STATUS_BUSY,
+         "burp's server turned the connection away, as it does when backups take all of its "
+         "max_children"},
+        {"could not connect", STATUS_UNAVAILABLE,
+         "burp's server does not answer on its port for backups"},
+        {"backup not found", STATUS_NOT_FOUND, "burp no longer has the backup"},
+    };
 
-for (size_t i = 0; i < COUNT_OF(refusals); i++)
+    for (size_t i = 0; i < COUNT_OF(refusals); i++)
         if (bytes_find(output, refusals[i].sign).data)
             return &refusals[i];
     return NULL;

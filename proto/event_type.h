@@ -16,7 +16,7 @@
     X(CLIENT_REMOVED, "client_removed")   \
     X(HEALTH_CHANGED, "health_changed")   \
     X(SERVER_DOWN, "server_down")         \
-    X(SERVER_UP, "server_up") \
+    X(SERVER_UP, "server_up")             \
     X(FILES_RESTORED, "files_restored")
 
 typedef enum {

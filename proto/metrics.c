@@ -7,10 +7,10 @@
 void metrics_write(FILE *out, const metrics_t *metrics, const char *omitted)
 {
     const char *comma = "";
-#define X(name, grows, description) \
-    if (!bytes_list_has(bytes_of(omitted), bytes_of(#name))) { \
+#define X(name, grows, description)                                     \
+    if (!bytes_list_has(bytes_of(omitted), bytes_of(#name))) {          \
         fprintf(out, "%s\"" #name "\":%" PRIu64, comma, metrics->name); \
-        comma = ","; \
+        comma = ",";                                                    \
     }
     METRICS(X)
 #undef X

@@ -29,7 +29,8 @@ service_t *service_new(context_t *context, nanos_t now)
     service->scheduler = scheduler_new(context, pool, fetcher, service->client_list);
     service->backend.inventory = inventory_new(context, pool, fetcher, service->client_list, now);
     service->backend.catalog = catalog_new(context, fetcher, service->backend.inventory);
-    service->backend.restorer = restorer_new((restore_sources_t){context, fetcher, service->backend.catalog, service->backend.inventory});
+    service->backend.restorer = restorer_new((restore_sources_t){
+        context, fetcher, service->backend.catalog, service->backend.inventory});
     service->lru = lru_new(&context->settings->worker.memory);
     service->saved_indexes = saved_indexes_new(context, now);
     indexer_t *indexer = indexer_new(context, service->lru, fetcher, service->saved_indexes);

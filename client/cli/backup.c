@@ -51,7 +51,8 @@ bool backup_choose(answer_t *answer, burpmq_t *mq, query_t *query, const char *w
     return true;
 }
 
-bool backup_read_client(const options_t *options, burpmq_t *mq, char server[NAME_SIZE], const char **client, failure_t *failure)
+bool backup_read_client(const options_t *options, burpmq_t *mq, char server[NAME_SIZE],
+                        const char **client, failure_t *failure)
 {
     if (!setup_client(options, server, client, &failure->problem)) {
         failure->status = BURPMQ_BAD_QUERY;
@@ -62,7 +63,8 @@ bool backup_read_client(const options_t *options, burpmq_t *mq, char server[NAME
     return answer_check_query(&(query_t){QUERY_CLIENT, bytes_of(*client)}, failure);
 }
 
-bool backup_read_number(burpmq_t *mq, const char *client, const char *word, uint32_t *number, failure_t *failure)
+bool backup_read_number(burpmq_t *mq, const char *client, const char *word, uint32_t *number,
+                        failure_t *failure)
 {
     query_t query = {.client = bytes_of(client)};
     answer_t answer = {0};

@@ -11,10 +11,12 @@
 MUST_CHECK bool backup_choose(answer_t *answer, burpmq_t *mq, query_t *query, const char *word);
 
 /* Reads the first argument as setup_client does, and sets the handle's server. */
-MUST_CHECK bool backup_read_client(const options_t *options, burpmq_t *mq, char server[NAME_SIZE], const char **client, failure_t *failure);
+MUST_CHECK bool backup_read_client(const options_t *options, burpmq_t *mq, char server[NAME_SIZE],
+                                   const char **client, failure_t *failure);
 
 /* As backup_choose, with the failure explained. */
-MUST_CHECK bool backup_read_number(burpmq_t *mq, const char *client, const char *word, uint32_t *number, failure_t *failure);
+MUST_CHECK bool backup_read_number(burpmq_t *mq, const char *client, const char *word,
+                                   uint32_t *number, failure_t *failure);
 
 /* The failure, or if burp hides the client from the monitor, that as its cause. */
 failure_t backup_explain(burpmq_t *mq, const char *client, const failure_t *failure);

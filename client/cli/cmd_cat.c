@@ -24,7 +24,9 @@ static void print_file(download_t *download, struct archive *reader)
 static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
     download_t download = {options, mq, .is_quiet = isatty(STDOUT_FILENO)};
-    struct archive *reader = download_prepare(&download) && download_start(&download, true) ? download_open(&download) : NULL;
+    struct archive *reader = download_prepare(&download) && download_start(&download, true)
+                                 ? download_open(&download)
+                                 : NULL;
     if (reader)
         print_file(&download, reader);
     archive_read_free(reader);

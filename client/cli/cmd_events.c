@@ -34,7 +34,7 @@ const command_t command_events = {
                "or takes longer than --timeout (60 s), is tried again.\n\n"
                "Types: gap, backup_started, backup_finished, backup_failed, backup_deleted,\n"
                "client_added, client_removed, health_changed, server_down, server_up,\n"
-"files_restored.",
+               "files_restored.",
     .options = (OPTIONS_TO_ASK & ~WITH(MAX_AGE)) | WITH(SINCE) | WITH(TYPE) | WITH(FOLLOW) |
                WITH(CURSOR) | WITH(EXEC),
     .run = run,

@@ -12,7 +12,8 @@
 #include "client/cli/restore/draft.h"
 #include "client/cli/restore/unpack.h"
 
-static bool fail_on(download_t *download, burpmq_status_t status, const char *verb, const char *path)
+static bool fail_on(download_t *download, burpmq_status_t status, const char *verb,
+                    const char *path)
 {
     file_explain(&download->failure.problem, verb, path);
     download->failure.status = status;
@@ -21,7 +22,8 @@ static bool fail_on(download_t *download, burpmq_status_t status, const char *ve
 
 static void announce(const download_t *download, const char *place)
 {
-    printf("Restored %s %s (%s) to ", human_count(download->entries).text, download->entries == 1 ? "entry" : "entries", human_size(download->bytes).text);
+    printf("Restored %s %s (%s) to ", human_count(download->entries).text,
+           download->entries == 1 ? "entry" : "entries", human_size(download->bytes).text);
     output_name_to(stdout, place);
     putchar('\n');
 }
@@ -34,23 +36,29 @@ static bool enter(download_t *download, const char *path)
     free(copy);
     if (!exists)
         download->failure.status = BURPMQ_BAD_QUERY;
-    return exists && ((chdir(path) == 0 && access(".", W_OK) == 0) || fail_on(download, BURPMQ_BAD_QUERY, "write to", path));
+    return exists && ((chdir(path) == 0 && access(".", W_OK) == 0) ||
+                      fail_on(download, BURPMQ_BAD_QUERY, "write to", path));
 }
 
 static exit_code_t to_directory(download_t *download, const char *path, bool replaces)
 {
-    struct archive *reader = download_prepare(download) && enter(download, path) && download_start(download, false) ? download_open(download) : NULL;
+    struct archive *reader =
+        download_prepare(download) && enter(download, path) && download_start(download, false)
+            ? download_open(download)
+            : NULL;
     unpack_result_t result = reader ? unpack(reader, replaces) : (unpack_result_t){0};
     if (result.is_unreadable)
         download_blame(download, reader);
     if (result.is_unwritable)
-        (void)FAIL_AS(&download->failure, BURPMQ_CANCELLED, "nothing more can be written to %s", path);
+        (void)FAIL_AS(&download->failure, BURPMQ_CANCELLED, "nothing more can be written to %s",
+                      path);
     archive_read_free(reader);
     exit_code_t code = download_end(download);
     if (code == CODE_DONE && !result.refused)
         announce(download, path);
     else if (reader)
-        output_note("only %s of the entries %s restored", human_count((int64_t)result.done).text, result.done == 1 ? "was" : "were");
+        output_note("only %s of the entries %s restored", human_count((int64_t)result.done).text,
+                    result.done == 1 ? "was" : "were");
     return result.refused ? MAX(code, CODE_NO_ANSWER) : code;
 }
 
@@ -83,8 +91,10 @@ static void spoil_archive(void)
 static exit_code_t to_pipe(download_t *download)
 {
     if (isatty(STDOUT_FILENO))
-        (void)FAIL_AS(&download->failure, BURPMQ_BAD_QUERY, "an archive is not for a terminal. Pipe it, or name a file after --tar");
-    else if (!download_prepare(download) || !download_start(download, false) || !copy_archive(download, stdout, "standard output"))
+        (void)FAIL_AS(&download->failure, BURPMQ_BAD_QUERY,
+                      "an archive is not for a terminal. Pipe it, or name a file after --tar");
+    else if (!download_prepare(download) || !download_start(download, false) ||
+             !copy_archive(download, stdout, "standard output"))
         spoil_archive();
     return download_end(download);
 }
@@ -94,7 +104,9 @@ static FILE *create_draft(download_t *download, const char *path, bool replaces)
     struct stat status;
     if (lstat(path, &status) == 0 && !(replaces && S_ISREG(status.st_mode))) {
         (void)FAIL_AS(&download->failure, BURPMQ_BAD_QUERY, "%s %s", path,
-                      S_ISREG(status.st_mode) ? "exists. --force replaces it" : "is not a regular file. --tar - writes to standard output");
+                      S_ISREG(status.st_mode)
+                          ? "exists. --force replaces it"
+                          : "is not a regular file. --tar - writes to standard output");
         return NULL;
     }
     const char *draft = draft_name(path);
@@ -124,7 +136,8 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
     bool replaces = options->value[OPTION_FORCE];
     download_t download = {options, mq};
     if (directory && tar)
-        return output_failure(options, &(failure_t){BURPMQ_BAD_QUERY, {"give --to or --tar, not both"}});
+        return output_failure(options,
+                              &(failure_t){BURPMQ_BAD_QUERY, {"give --to or --tar, not both"}});
     if (!tar)
         return to_directory(&download, directory ? directory : ".", replaces);
     return strcmp(tar, "-") == 0 ? to_pipe(&download) : to_file(&download, tar, replaces);

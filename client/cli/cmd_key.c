@@ -121,8 +121,9 @@ static bool issue(const options_t *options, const settings_t *settings, problem_
     const char *endpoints = options->value[OPTION_ENDPOINT];
     grant_t grant = {0};
     owner_t owner;
-    if (!read_grant(options, &grant, problem) || !read_limits(options, &grant, problem) || !check_endpoints(endpoints, problem) ||
-        (user && !read_owner(user, &owner, problem)) || !check_out(path, settings, problem))
+    if (!read_grant(options, &grant, problem) || !read_limits(options, &grant, problem) ||
+        !check_endpoints(endpoints, problem) || (user && !read_owner(user, &owner, problem)) ||
+        !check_out(path, settings, problem))
         return false;
 
     const char *directory = settings->broker.state_dir;
@@ -205,9 +206,8 @@ static void print_json(const keyring_t *keyring)
     fputs("{\"keys\":[", stdout);
     for (size_t i = 0; i < keyring->count; i++) {
         const grant_t *grant = &keyring->grants[i];
-        printf("%s{\"name\":\"%s\",\"role\":\"%s\",\"public_key\":\"%s\"",
-               i ? "," : "", grant->name, role_name(grant->role),
-               curve_key_hex(&grant->public_key).text);
+        printf("%s{\"name\":\"%s\",\"role\":\"%s\",\"public_key\":\"%s\"", i ? "," : "",
+               grant->name, role_name(grant->role), curve_key_hex(&grant->public_key).text);
         print_list("servers", grant->servers);
         print_list("clients", grant->clients);
         printf(",\"allow\":[%s]}", grant->may_restore ? "\"restore\"" : "");
@@ -245,7 +245,8 @@ const command_t command_key_add = {
                "without --allow restore. Without --endpoint, the first address in `listen` is\n"
                "written.\n\n"
                "  burpmq key add web --role client --owner burpui --out /etc/burp/web.creds",
-    .options = WITH(ROLE) | WITH(OUT) | WITH(SERVER) | WITH(ENDPOINT) | WITH(OWNER) | WITH(CLIENT) | WITH(ALLOW),
+    .options = WITH(ROLE) | WITH(OUT) | WITH(SERVER) | WITH(ENDPOINT) | WITH(OWNER) | WITH(CLIENT) |
+               WITH(ALLOW),
     .run = add,
 };
 

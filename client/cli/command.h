@@ -18,6 +18,6 @@ typedef struct {
 } command_t;
 
 extern const command_t command_backups, command_cat, command_check, command_clients, command_diff,
-    command_doctor, command_du, command_events, command_exporter, command_find, command_get, command_history,
-    command_key_add, command_key_list, command_key_revoke, command_log, command_ls, command_query,
-    command_report, command_status, command_top;
+    command_doctor, command_du, command_events, command_exporter, command_find, command_get,
+    command_history, command_key_add, command_key_list, command_key_revoke, command_log, command_ls,
+    command_query, command_report, command_status, command_top;

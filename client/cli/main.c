@@ -8,10 +8,11 @@
 #include "client/cli/setup.h"
 
 static const command_t *const commands[] = {
-    &command_clients, &command_check,   &command_events,     &command_report,   &command_backups,
-    &command_log,     &command_ls,      &command_find,       &command_history,  &command_diff,
-    &command_du, &command_get, &command_cat,     &command_query,   &command_status,     &command_top,      &command_exporter,
-    &command_doctor,  &command_key_add, &command_key_revoke, &command_key_list,
+    &command_clients,  &command_check,    &command_events, &command_report,  &command_backups,
+    &command_log,      &command_ls,       &command_find,   &command_history, &command_diff,
+    &command_du,       &command_get,      &command_cat,    &command_query,   &command_status,
+    &command_top,      &command_exporter, &command_doctor, &command_key_add, &command_key_revoke,
+    &command_key_list,
 };
 
 static void print_overview(void)

@@ -33,7 +33,10 @@ def back_up(lab: Lab) -> None:
         lab.backup(name)
     # gzip files may follow each other, and these paths come after the real one.
     entry = Entry(0o100644, 0, 0, 1, 1, 1)
-    records = (manifest_record(f"/zz/{n // 1000:04d}/{n:07d}", entry._replace(inode=n)) for n in range(ENTRIES))
+    records = (
+        manifest_record(f"/zz/{n // 1000:04d}/{n:07d}", entry._replace(inode=n))
+        for n in range(ENTRIES)
+    )
     with lab.manifest("crowded").open("ab") as manifest:
         manifest.write(compress(records))
     lab.restart()
@@ -44,12 +47,25 @@ class Race:
 
     def __init__(self, lab: Lab, site: Site, name: str, times: int) -> None:
         top, out = lab.data / name, site.worker.dir / "out"
-        burp = lab.client_command("monitor", "-a", "r", "-C", name, "-b", "1", "-d", str(out), "-r", f"^{top}")
+        burp = lab.client_command(
+            "monitor", "-a", "r", "-C", name, "-b", "1", "-d", str(out), "-r", f"^{top}"
+        )
         ours, theirs = [], []
         for _ in range(times):
-            ours.append(self._cost(lab, top, out, lambda: site.cli("get", name, 1, top, "--to", out).check_returncode()))
+            ours.append(
+                self._cost(
+                    lab,
+                    top,
+                    out,
+                    lambda: site.cli("get", name, 1, top, "--to", out).check_returncode(),
+                )
+            )
             site.wait_until_clean()
-            theirs.append(self._cost(lab, top, out, lambda: subprocess.run(burp, check=True, capture_output=True)))
+            theirs.append(
+                self._cost(
+                    lab, top, out, lambda: subprocess.run(burp, check=True, capture_output=True)
+                )
+            )
         self.seconds, self.cpu = map(statistics.median, zip(*ours))
         self.burp_seconds, self.burp_cpu = map(statistics.median, zip(*theirs))
 
@@ -62,10 +78,19 @@ class Race:
         return cost
 
     def time(self, what: str, at_most: float) -> Figure:
-        return Figure(what, self.seconds, "s", "`burp -a r`", self.burp_seconds, at_most=at_most, cost=True)
+        return Figure(
+            what, self.seconds, "s", "`burp -a r`", self.burp_seconds, at_most=at_most, cost=True
+        )
 
     def server(self) -> Figure:
-        return Figure("The same: the burp server's CPU", self.cpu, "s", "`burp -a r`", self.burp_cpu, cost=True)
+        return Figure(
+            "The same: the burp server's CPU",
+            self.cpu,
+            "s",
+            "`burp -a r`",
+            self.burp_cpu,
+            cost=True,
+        )
 
 
 def measure() -> Iterator[Figure]:
@@ -81,8 +106,13 @@ def measure() -> Iterator[Figure]:
             yield race.server()
         for name, pid in daemons.items():
             growth = megabytes(pid, "VmHWM") - idle[name]
-            yield Figure(f"Growth of the {name}'s memory through all those", growth, "MB", at_most=32)
-        peaks = [peak_memory(site.key, "get", name, 1, "/", "--to", stack.dir / name) for name in ("large", "many")]
+            yield Figure(
+                f"Growth of the {name}'s memory through all those", growth, "MB", at_most=32
+            )
+        peaks = [
+            peak_memory(site.key, "get", name, 1, "/", "--to", stack.dir / name)
+            for name in ("large", "many")
+        ]
         growth = (max(peaks) - peak_memory(site.key, "status")) / 1e6
         yield Figure("The command's memory, above that for `status`", growth, "MB", at_most=32)
 

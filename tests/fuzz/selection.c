@@ -1,6 +1,6 @@
 /* The input has a NUL after each of these: two chosen paths, a line of burp's, and then the paths
- * and links of a backup. Whatever is archived has been chosen and has a safe name, and the regex for
- * the chosen paths matches it. */
+ * and links of a backup. Whatever is archived has been chosen and has a safe name, and the regex
+ * for the chosen paths matches it. */
 #include "tests/fuzz/fuzz.h"
 
 #include <locale.h>
@@ -21,7 +21,8 @@ static bytes_t take_field(bytes_t *input)
 static void check_item(const selection_t *selection, const item_t *item, const regex_t *regex)
 {
     CHECK(path_is_within(bytes_of(item->path), bytes_of(selection->paths[0])) ||
-          path_is_within(bytes_of(item->path), bytes_of(selection->paths[selection->path_count - 1])));
+          path_is_within(bytes_of(item->path),
+                         bytes_of(selection->paths[selection->path_count - 1])));
     CHECK(regexec(regex, item->path, 0, NULL, 0) == 0);
     CHECK(*item->name && *item->name != '/' && !strstr(item->path, "/../"));
     CHECK(!item->original || !item->original->original);

@@ -11,7 +11,9 @@ from lab.host import SOURCE, wait_for
 from lab.prometheus import Exporter
 from lab.stack import Stack
 
-ROWS = re.findall(r"X\((\w+), PERMISSION_\w+, ROUTE_\w+, ([^,]+),", (SOURCE / "proto/method.h").read_text())
+ROWS = re.findall(
+    r"X\((\w+), PERMISSION_\w+, ROUTE_\w+, ([^,]+),", (SOURCE / "proto/method.h").read_text()
+)
 
 # A method that is added to the table fails here until it has a line.
 PARAMS = {
@@ -44,7 +46,9 @@ def site(tmp_path_factory):
         lab.register("payroll2")
         wait_for("an event", lambda: "payroll2" in broker.cli("events").stdout)
         limited = broker.add_key("webmaster", clients=["web*", "mail"], restore=True)
-        yield SimpleNamespace(lab=lab, broker=broker, limited=limited, free=broker.add_key("free", restore=True))
+        yield SimpleNamespace(
+            lab=lab, broker=broker, limited=limited, free=broker.add_key("free", restore=True)
+        )
 
 
 def ask(client, method, flags, name):
@@ -74,10 +78,25 @@ def test_every_method_keeps_to_the_limit(site, stack, method, flags):
     assert (hidden.status, hidden.data, hidden.message) == ("denied", b"", absent.message)
 
 
-@pytest.mark.parametrize("args", ["clients", "check", "events", "report --csv", "find notes", "top --json", "status --json", "query c:"])
+@pytest.mark.parametrize(
+    "args",
+    [
+        "clients",
+        "check",
+        "events",
+        "report --csv",
+        "find notes",
+        "top --json",
+        "status --json",
+        "query c:",
+    ],
+)
 def test_the_commands_show_only_its_clients(site, args):
     result = site.broker.cli(*args.split(), f"--creds={site.limited}")
-    assert (result.returncode in (0, 2), "payroll" in result.stdout + result.stderr) == (True, False)
+    assert (result.returncode in (0, 2), "payroll" in result.stdout + result.stderr) == (
+        True,
+        False,
+    )
     if args == "top --json":
         health = json.loads(result.stdout)["servers"][0]["health"]
         assert sum(count for count in health.values() if isinstance(count, int)) == 3
@@ -98,7 +117,11 @@ def test_the_file_has_format_2_only_while_a_key_is_limited(stack):
     broker.add_key("few", clients=["#a;*", "[x=y]"])
     assert "format = 2" in keys.read_text()
     listed = json.loads(broker.cli("key", "list", "--json", "-c", broker.conf).stdout)["keys"]
-    assert [(key["clients"], key["allow"]) for key in listed] == [(None, []), (None, ["restore"]), (["#a;*", "[x=y]"], [])]
+    assert [(key["clients"], key["allow"]) for key in listed] == [
+        (None, []),
+        (None, ["restore"]),
+        (["#a;*", "[x=y]"], []),
+    ]
     broker.revoke_key("few")
     assert "format = 1" in keys.read_text()
 
@@ -115,7 +138,9 @@ def test_the_file_has_format_2_only_while_a_key_is_limited(stack):
     ],
 )
 def test_a_bad_limit_makes_no_key(site, tmp_path, options, cause):
-    result = site.broker.cli("key", "add", "new", *options.split(" "), "--out", tmp_path / "new", "-c", site.broker.conf)
+    result = site.broker.cli(
+        "key", "add", "new", *options.split(" "), "--out", tmp_path / "new", "-c", site.broker.conf
+    )
     assert (result.returncode, cause in result.stderr) == (2, True), result.stderr
     assert not (tmp_path / "new").exists()
 

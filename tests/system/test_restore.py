@@ -24,7 +24,7 @@ from lab.stack import Stack
 
 NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 NAMES = [*AWKWARD_NAMES, "a.b", "axb", "(x|y) [z]*+?{1}^$\\", "e\u0301", "\xe9", "-r", "L" * 255]
-PASSWORD = "it's a \\ \"secret\" # é "
+PASSWORD = 'it\'s a \\ "secret" # é '
 MANY = 10_500
 
 
@@ -104,7 +104,9 @@ def site():
             credentials = Path(shutil.copy(broker.add_key("site", "worker"), stack.dir))
             settings = {"pool": 2, "restore": "true", **lab.worker_settings}
             prefix = [*server.prefix, *NOBODY]
-            worker = stack.worker(credentials, start=False, prefix=prefix, build=stack.dir, **settings)
+            worker = stack.worker(
+                credentials, start=False, prefix=prefix, build=stack.dir, **settings
+            )
             worker.configure(data_dir=worker.dir / "data")
             for path in (stack.dir, worker.dir, credentials, lab.dir, lab.pki / "monitor.key"):
                 shutil.chown(path, "nobody")
@@ -116,7 +118,16 @@ def site():
                 return broker.cli(f"--creds={key}", *args, **options)
 
             top = lab.data / "web"
-            yield SimpleNamespace(lab=lab, cli=cli, top=top, first=first, desk=desk, key=key, worker=worker, broker=broker)
+            yield SimpleNamespace(
+                lab=lab,
+                cli=cli,
+                top=top,
+                first=first,
+                desk=desk,
+                key=key,
+                worker=worker,
+                broker=broker,
+            )
 
 
 def get(site, directory, *args, **options):
@@ -136,7 +147,9 @@ def test_a_whole_backup_comes_back_equal(site, tmp_path, number):
 def test_tar_unpacks_the_archive_to_the_same(site, tmp_path):
     result = site.cli("get", "web", 1, site.top, "--tar", tmp_path / "web.tar")
     assert result.returncode == 0, result.stderr
-    assert [(path.name, path.stat().st_mode & 0o777) for path in tmp_path.iterdir()] == [("web.tar", 0o600)]
+    assert [(path.name, path.stat().st_mode & 0o777) for path in tmp_path.iterdir()] == [
+        ("web.tar", 0o600)
+    ]
     subprocess.run(["tar", "-xpf", "web.tar"], cwd=tmp_path, check=True)
     assert describe(below(tmp_path, site.top)) == site.first
 
@@ -160,7 +173,9 @@ def test_paths_that_fit_no_regex_come_alone_too(site, tmp_path):
     chosen = [f"odd/{name}/{name}" for name in NAMES[::2]] + ["links/second", "links/third"]
     get(site, tmp_path, "web", 1, *(site.top / path for path in chosen))
     top = below(tmp_path, site.top)
-    assert sorted(os.path.relpath(path, top) for path in top.rglob("*") if path.is_file()) == sorted(chosen)
+    assert sorted(
+        os.path.relpath(path, top) for path in top.rglob("*") if path.is_file()
+    ) == sorted(chosen)
     assert (top / "links/second").read_text() == "shared"
     assert (top / "links/second").samefile(top / "links/third")
 
@@ -185,7 +200,9 @@ def test_cat_prints_one_file_and_refuses_what_is_none(site):
 def test_an_encrypted_backup_needs_its_password_which_is_never_shown(site, tmp_path):
     top = site.lab.data / "vault"
     for password in ("", "wrong"):
-        result = site.cli("get", "vault", 1, "/", "--to", tmp_path / "no", env={"BURPMQ_PASSWORD": password})
+        result = site.cli(
+            "get", "vault", 1, "/", "--to", tmp_path / "no", env={"BURPMQ_PASSWORD": password}
+        )
         assert (result.returncode, "password is missing or wrong" in result.stderr) == (3, True)
         assert not list((tmp_path / "no").iterdir())
     get(site, tmp_path / "variable", "vault", 1, "/", env={"BURPMQ_PASSWORD": PASSWORD})
@@ -193,7 +210,10 @@ def test_an_encrypted_backup_needs_its_password_which_is_never_shown(site, tmp_p
     get(site, tmp_path / "file", "vault", 1, "/", "--password-file", tmp_path / "password")
     for way in ("variable", "file"):
         assert describe(below(tmp_path / way, top)) == describe(top)
-    assert "secret" not in site.worker.log() + site.broker.log() + site.lab.log() + site.cli("events").stdout
+    assert (
+        "secret"
+        not in site.worker.log() + site.broker.log() + site.lab.log() + site.cli("events").stdout
+    )
 
 
 def test_a_socket_is_left_out_with_a_note(site, tmp_path):

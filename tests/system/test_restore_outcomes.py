@@ -107,7 +107,11 @@ def flip_a_byte(path):
 
 @pytest.mark.parametrize(
     ("harm", "cause"),
-    [(cut_short, "finds damage"), (flip_a_byte, "could not unpack"), (os.unlink, "did not restore")],
+    [
+        (cut_short, "finds damage"),
+        (flip_a_byte, "could not unpack"),
+        (os.unlink, "did not restore"),
+    ],
 )
 def test_a_damaged_file_is_named_and_the_others_come(site, lab, tmp_path, harm, cause):
     harm(stored(lab, "web", lab.data / "web/a", 2))
@@ -147,7 +151,9 @@ def test_a_file_that_changed_while_it_was_backed_up_comes_with_a_note(site, lab,
     """The manifest gets the size that the file had before it grew."""
     manifest = backup_dir(lab, "web", 1) / "manifest.gz"
     listed, smaller = b" Yag ", b" Yaa "  # 100,000 and 99,994
-    manifest.write_bytes(gzip.compress(gzip.decompress(manifest.read_bytes()).replace(listed, smaller)))
+    manifest.write_bytes(
+        gzip.compress(gzip.decompress(manifest.read_bytes()).replace(listed, smaller))
+    )
     code, errors, files = get(site, lab, tmp_path / "few", "c")
     assert (code, files) == (0, {"c": FILES["c"]})
     assert errors == f"burpmq: changed: {lab.data}/web/c: it changed while it was being backed up\n"
@@ -171,7 +177,10 @@ def test_a_corrupt_or_short_manifest_gives_nothing(site, lab, tmp_path, tail):
 
 def invent(lab, name, entries):
     """A client whose backup has these (path, mode, listed size, stored bytes, link)."""
-    records = [manifest_record(path, Entry(mode, 0, 0, size, 1, 1, link)) for path, mode, size, _, link in entries]
+    records = [
+        manifest_record(path, Entry(mode, 0, 0, size, 1, 1, link))
+        for path, mode, size, _, link in entries
+    ]
     Storage(lab, name).add(1, 1_700_000_000, compress(records), has_stats=False)
     for path, _, _, data, _ in entries:
         if data is not None:
@@ -187,17 +196,28 @@ def get_new_client(site, name, directory):
 
 def test_windows_files_come_without_their_headers(site, lab, tmp_path):
     security, zone = vss_stream(3, b"acl"), vss_stream(4, b"[Zone]", ":Zone.Identifier:$DATA")
-    blocks = [vss_stream(9, struct.pack("<Q", at) + data) for at, data in [(2, b"x"), (200_000, b"y"), (200_003, b"")]]
+    blocks = [
+        vss_stream(9, struct.pack("<Q", at) + data)
+        for at, data in [(2, b"x"), (200_000, b"y"), (200_003, b"")]
+    ]
     files = {
         "efs": (5, b"\0\1\0\0R\0O\0B\0S\0" + bytes(50), None),
         "empty": (0, security, b""),
         "halved": (5, (security + vss_stream(1, b"hello"))[:-2], None),
         "plain": (5, security + vss_stream(1, b"hello") + zone, b"hello"),
-        "sparse": (200_003, vss_stream(1, b"", attributes=8) + b"".join(blocks), b"\0\0x" + bytes(199_997) + b"y\0\0"),
+        "sparse": (
+            200_003,
+            vss_stream(1, b"", attributes=8) + b"".join(blocks),
+            b"\0\0x" + bytes(199_997) + b"y\0\0",
+        ),
         "split": (len(security), security, security),
     }
     file = stat.S_IFREG | 0o644
-    invent(lab, "windows", [(f"C:/Zoë/{name}", file, size, data, "") for name, (size, data, _) in files.items()])
+    invent(
+        lab,
+        "windows",
+        [(f"C:/Zoë/{name}", file, size, data, "") for name, (size, data, _) in files.items()],
+    )
     result = get_new_client(site, "windows", tmp_path)
     assert (result.returncode, "EFS" in result.stderr) == (3, True)
     came = {path.name: path.read_bytes() for path in (tmp_path / "C:/Zoë").iterdir()}
@@ -208,7 +228,10 @@ def test_windows_files_come_without_their_headers(site, lab, tmp_path):
 def test_a_manifest_cannot_fetch_a_file_of_the_workers_host(site, lab, tmp_path):
     (tmp_path / "private").mkdir()
     (tmp_path / "private/key").write_text("12345")
-    entries = [("/a", stat.S_IFLNK | 0o777, 0, None, f"{tmp_path}/private"), ("/a/key", stat.S_IFREG | 0o644, 5, b"other", "")]
+    entries = [
+        ("/a", stat.S_IFLNK | 0o777, 0, None, f"{tmp_path}/private"),
+        ("/a/key", stat.S_IFREG | 0o644, 5, b"other", ""),
+    ]
     invent(lab, "sly", entries)
     result = get_new_client(site, "sly", tmp_path / "out")
     assert (result.returncode, "no real file can have this path" in result.stderr) == (3, True)
@@ -270,7 +293,9 @@ def test_a_full_server_is_busy(site, lab, tmp_path):
 
 def test_too_much_is_refused_with_a_command_that_works(stack, lab, tmp_path):
     with SmallDisk(tmp_path / "disk") as disk:
-        site = Site(stack, lab, data_dir=disk.path, prefix=disk.prefix, max_restore_size="150K").wait_ready()
+        site = Site(
+            stack, lab, data_dir=disk.path, prefix=disk.prefix, max_restore_size="150K"
+        ).wait_ready()
         code, errors, _ = get(site, lab, tmp_path / "out", "a", "c")
         assert (code, "max_restore_size is 150 KiB" in errors) == (3, True)
         command = errors.partition("instead: ")[2].replace("burp ", f"burp -c {lab.monitor_conf} ")
@@ -305,12 +330,16 @@ def test_the_newest_backup_after_an_interrupted_one(site, lab, tmp_path):
     (lab.spool / "web/0000003 2030-01-01 00:00:00 +0000").mkdir()
     (lab.spool / "web/finishing").symlink_to("0000003 2030-01-01 00:00:00 +0000")
     assert get(site, lab, tmp_path, number=2) == (0, "", all_but())
-    assert b"needs recovery" in gzip.decompress((backup_dir(lab, "web", 2) / "restorelog.gz").read_bytes())
+    assert b"needs recovery" in gzip.decompress(
+        (backup_dir(lab, "web", 2) / "restorelog.gz").read_bytes()
+    )
 
 
 def test_a_restore_that_the_server_has_planned_does_not_replace_it(site, lab, tmp_path):
     (lab.spool / "monitor").mkdir(exist_ok=True)
-    (lab.spool / "monitor/restore").write_text(f"orig_client = db\nbackup = 1\nrestoreprefix = {tmp_path}/planned\n")
+    (lab.spool / "monitor/restore").write_text(
+        f"orig_client = db\nbackup = 1\nrestoreprefix = {tmp_path}/planned\n"
+    )
     assert get(site, lab, tmp_path / "out", "a") == (0, "", {"a": FILES["a"]})
     assert not (tmp_path / "planned").exists()
 
@@ -325,7 +354,10 @@ def test_bconfclis_own_restore_settings_are_not_applied(stack, lab, tmp_path):
 
 
 def test_somebody_else_is_restoring_the_backup(site, lab, tmp_path):
-    with held(lab, "web", 1) as begun, lab.running_client("web", "-a", "r", "-b", "1", "-d", str(tmp_path / "other")):
+    with (
+        held(lab, "web", 1) as begun,
+        lab.running_client("web", "-a", "r", "-b", "1", "-d", str(tmp_path / "other")),
+    ):
         begun()
         code, errors, _ = get(site, lab, tmp_path, "a")
     assert (code, "busy: somebody else is restoring" in errors) == (3, True)
@@ -344,7 +376,15 @@ def test_a_backup_that_is_deleted_meanwhile(site, lab, tmp_path):
 
 
 def start_list(site, lab, directory, number, names):
-    return site.start("get", "web", number, *(lab.data / "web" / name for name in names), "--to", directory, stdout=subprocess.DEVNULL)
+    return site.start(
+        "get",
+        "web",
+        number,
+        *(lab.data / "web" / name for name in names),
+        "--to",
+        directory,
+        stdout=subprocess.DEVNULL,
+    )
 
 
 def stages(client, stream):
@@ -353,7 +393,9 @@ def stages(client, stream):
 
 
 @pytest.mark.parametrize(("limit", "other_waits"), [(1, True), (2, False)])
-def test_restores_take_turns_and_those_of_one_client_always_do(stack, lab, tmp_path, limit, other_waits):
+def test_restores_take_turns_and_those_of_one_client_always_do(
+    stack, lab, tmp_path, limit, other_waits
+):
     site = Site(stack, lab, max_restores=limit).wait_ready()
     client = stack.client(site.key)
     with held(lab, "web", 1) as begun:
@@ -393,7 +435,9 @@ def test_a_reader_that_stalls_holds_up_no_other_restore(site, lab, tmp_path):
 
 def test_cancelling_stops_burp_and_the_password_is_in_no_argument(site, lab, tmp_path):
     with held(lab, "web", 1) as begun:
-        process = site.start("get", "web", 1, "/", "--to", tmp_path, env={**os.environ, "BURPMQ_PASSWORD": "hush"})
+        process = site.start(
+            "get", "web", 1, "/", "--to", tmp_path, env={**os.environ, "BURPMQ_PASSWORD": "hush"}
+        )
         begun()
         (burp,) = site.restoring()
         assert "hush" not in str(command_of(burp))
@@ -441,16 +485,33 @@ def test_a_tar_reader_notices_a_worker_that_is_killed(stack, lab):
 def test_a_restore_is_an_event_and_no_backup(stack, lab, tmp_path):
     site = Site(stack, lab).wait_ready()
     assert get(site, lab, tmp_path, "a", "c", number=2)[0] == 0
-    lines = wait_for("the event", lambda: site.cli("events", "--json", "--type=files_restored").stdout)
+    lines = wait_for(
+        "the event", lambda: site.cli("events", "--json", "--type=files_restored").stdout
+    )
     (event,) = map(json.loads, lines.splitlines())
-    assert [event[key] for key in ("client", "backup", "key", "files", "bytes")] == ["web", 2, "clerk", 2, 200_000]
+    assert [event[key] for key in ("client", "backup", "key", "files", "bytes")] == [
+        "web",
+        2,
+        "clerk",
+        2,
+        200_000,
+    ]
     assert event["note"] == f"{lab.data}/web/a and more, 195 KiB, by the key clerk"
     assert "backup_" not in site.cli("events", "monitor").stdout
 
 
 def test_a_terminal_gets_a_bar_and_a_prompt(site, lab, terminal, tmp_path):
     with held(lab, "web", 1):
-        terminal.burpmq(site.broker, "get", "web", "1", "/", "--ask-password", f"--to={tmp_path}/out", creds=site.key)
+        terminal.burpmq(
+            site.broker,
+            "get",
+            "web",
+            "1",
+            "/",
+            "--ask-password",
+            f"--to={tmp_path}/out",
+            creds=site.key,
+        )
         terminal.wait("password:")
         terminal.type("hush")
         terminal.wait(r"Restoring \[-+\] .* of 1.1 MiB")
@@ -460,11 +521,15 @@ def test_a_terminal_gets_a_bar_and_a_prompt(site, lab, terminal, tmp_path):
 
 
 def test_doctor_checks_the_permission(stack, lab):
-    broker = stack.broker(start=False, pool=1, restore="true", max_restore_size="1K", **lab.worker_settings)
+    broker = stack.broker(
+        start=False, pool=1, restore="true", max_restore_size="1K", **lab.worker_settings
+    )
 
     def verdicts():
         checks = json.loads(run("burpmq", "doctor", "--json", "-c", broker.conf).stdout)["checks"]
-        return [(check["result"], check["message"]) for check in checks if check["check"] == "restore"]
+        return [
+            (check["result"], check["message"]) for check in checks if check["check"] == "restore"
+        ]
 
     assert [result for result, _ in verdicts()] == ["ok"]
     configure(lab, "monitor", "client_can_restore = 0")

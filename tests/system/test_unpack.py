@@ -32,7 +32,9 @@ def get(scripted_site, tmp_path):
             for name, kind, text in entries:
                 info = tarfile.TarInfo(name.format(tmp_path))
                 info.type, info.mode, info.mtime = kind, 0o707, 1000
-                info.size, info.linkname = (len(text), "") if kind == REGTYPE else (0, text.format(tmp_path))
+                info.size, info.linkname = (
+                    (len(text), "") if kind == REGTYPE else (0, text.format(tmp_path))
+                )
                 archive.addfile(info, io.BytesIO(text.encode()))
         worker.archive = buffer.getvalue()[:cut]
         return broker.cli(f"--creds={key}", "get", "web", 1, "/", "--to", tmp_path / "to", *options)
@@ -57,7 +59,11 @@ HOSTILE = {
 HARMLESS_WITH_FORCE = {
     "a file over a link": [("a", SYMTYPE, "../outside/file"), ("a", REGTYPE, "theirs")],
     "a folder over a link": [("old", DIRTYPE, ""), ("old/file", REGTYPE, "theirs")],
-    "a file over a hard link to a link": [("a", SYMTYPE, "../outside/file"), ("b", LNKTYPE, "a"), ("b", REGTYPE, "x")],
+    "a file over a hard link to a link": [
+        ("a", SYMTYPE, "../outside/file"),
+        ("b", LNKTYPE, "a"),
+        ("b", REGTYPE, "x"),
+    ],
 }
 
 
@@ -69,14 +75,22 @@ def test_nothing_is_written_outside(get, tmp_path, case, options):
     result = get({**HOSTILE, **HARMLESS_WITH_FORCE}[case], *options)
     assert result.returncode == (0 if options and case in HARMLESS_WITH_FORCE else 3), result.stderr
     assert describe(tmp_path / "outside") == before[0]
-    assert (tmp_path.stat().st_mode, tmp_path.stat().st_mtime) == (before[1].st_mode, before[1].st_mtime)
+    assert (tmp_path.stat().st_mode, tmp_path.stat().st_mtime) == (
+        before[1].st_mode,
+        before[1].st_mtime,
+    )
     assert (tmp_path / "outside/file").stat().st_nlink == 1
 
 
 def test_only_force_replaces_a_file(get, tmp_path):
     (tmp_path / "to/folder").mkdir(mode=0o750)
     (tmp_path / "to/folder/a").write_text("mine")
-    entries = [("folder", DIRTYPE, ""), ("folder/a", REGTYPE, "theirs"), ("b", LNKTYPE, "folder/a"), ("c", REGTYPE, "new")]
+    entries = [
+        ("folder", DIRTYPE, ""),
+        ("folder/a", REGTYPE, "theirs"),
+        ("b", LNKTYPE, "folder/a"),
+        ("c", REGTYPE, "new"),
+    ]
     result = get(entries)
     assert (result.returncode, "folder/a: it exists. --force" in result.stderr) == (3, True)
     assert [(tmp_path / "to" / name).read_text() for name in ("folder/a", "c")] == ["mine", "new"]
@@ -90,7 +104,9 @@ def test_only_force_replaces_a_file(get, tmp_path):
 def test_half_a_file_replaces_nothing(get, tmp_path):
     (tmp_path / "to/a").write_text("mine")
     assert get([("a", REGTYPE, "x" * 5000)], "--force", cut=2048).returncode == 3
-    assert [(path.name, path.read_text()) for path in (tmp_path / "to").iterdir()] == [("a", "mine")]
+    assert [(path.name, path.read_text()) for path in (tmp_path / "to").iterdir()] == [
+        ("a", "mine")
+    ]
 
 
 def test_a_hostile_name_stays_text_in_the_message(get):

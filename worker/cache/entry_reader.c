@@ -159,7 +159,8 @@ size_t entry_reader_count(const entry_reader_t *reader)
     return reader->count;
 }
 
-bool entry_reader_check(const entry_reader_t *reader, int64_t timestamp, const backup_stats_t *stats, problem_t *problem)
+bool entry_reader_check(const entry_reader_t *reader, int64_t timestamp,
+                        const backup_stats_t *stats, problem_t *problem)
 {
     offsets_t *offsets = entry_reader_offsets(reader);
     backup_t backup = offsets ? offsets->backups[0] : (backup_t){0};

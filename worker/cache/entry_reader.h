@@ -28,7 +28,8 @@ MUST_CHECK entries_outcome_t entry_reader_finish(entry_reader_t *reader);
 size_t entry_reader_count(const entry_reader_t *reader);
 
 /* After the end: whether it has passed on all the entries of the backup with that timestamp. */
-MUST_CHECK bool entry_reader_check(const entry_reader_t *reader, int64_t timestamp, const backup_stats_t *stats, problem_t *problem);
+MUST_CHECK bool entry_reader_check(const entry_reader_t *reader, int64_t timestamp,
+                                   const backup_stats_t *stats, problem_t *problem);
 
 /* The backup that the reply is about, for the caller to free. NULL if it had no listing. */
 MUST_CHECK offsets_t *entry_reader_offsets(const entry_reader_t *reader);

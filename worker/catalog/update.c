@@ -125,7 +125,8 @@ static bool check_entries(const update_t *update, problem_t *problem)
     free(offsets);
     if (!is_settled)
         return FAIL(problem, UNSETTLED_BACKUP);
-    return !update->has_overrun || FAIL(problem, "the disk of data_dir could not keep up with burp");
+    return !update->has_overrun ||
+           FAIL(problem, "the disk of data_dir could not keep up with burp");
 }
 
 static void on_entries(void *arg, const fetch_result_t *result, nanos_t now)

@@ -15,14 +15,18 @@ selection_t *choose_paths(request_t *request, bytes_t ticket, const json_t *path
 {
     restorer_t *restorer = request->backend->restorer;
     problem_t problem;
-    status_t status = check_paths(paths, &problem) ? restorer_check(restorer, &problem) : STATUS_BAD_QUERY;
+    status_t status =
+        check_paths(paths, &problem) ? restorer_check(restorer, &problem) : STATUS_BAD_QUERY;
     if (status != STATUS_OK) {
         request_fail(request, status, problem.text, now);
         return NULL;
     }
-    selection_t *selection = ticket.size ? choices_take(restorer_choices(restorer), ticket) : selection_new();
+    selection_t *selection =
+        ticket.size ? choices_take(restorer_choices(restorer), ticket) : selection_new();
     if (!selection) {
-        request_fail(request, STATUS_UNAVAILABLE, "the paths that were sent ahead have expired, or another worker has them", now);
+        request_fail(request, STATUS_UNAVAILABLE,
+                     "the paths that were sent ahead have expired, or another worker has them",
+                     now);
         return NULL;
     }
     JSON_FOREACH(path, paths)

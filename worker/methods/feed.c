@@ -104,7 +104,8 @@ static void print_event(FILE *out, feed_t *feed, const event_t *event)
     /* Another worker's gaps and outages mean nothing for a time that this reader has seen. */
     if (event->serial && !event->burp_client.size && event->time < cursor->complete_until)
         return;
-    if (event->burp_client.size && !client_limit_allows(feed->spec.client_limit, event->burp_client))
+    if (event->burp_client.size &&
+        !client_limit_allows(feed->spec.client_limit, event->burp_client))
         return;
     if (event->serial)
         advance(feed, event->serial, event->complete_until);

@@ -1,7 +1,8 @@
 /* query: burp's own reply to one of its queries. */
 #include "worker/methods/methods.h"
 
-/* Replaces the list of clients, which all keys share, by one with the rows that this key may see. */
+/* Replaces the list of clients, which all keys share, by one with the rows that this key may see.
+ */
 static void answer_within_limit(request_t *request, producer_t *list, nanos_t asked_at, nanos_t now)
 {
     blob_t *whole = blob_new();

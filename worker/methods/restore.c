@@ -31,7 +31,10 @@ static void print_progress(FILE *out, courier_t *courier)
     int64_t done, total;
     restore_progress(courier->restore, &done, &total);
     fprintf(out, "{\"progress\":{\"stage\":\"%s\",\"done\":%" PRId64 ",\"total\":%" PRId64 "}}\n",
-            stage == RESTORE_WAITING ? "waiting" : stage == RESTORE_LISTING ? "listing" : "restoring", done, total);
+            stage == RESTORE_WAITING   ? "waiting"
+            : stage == RESTORE_LISTING ? "listing"
+                                       : "restoring",
+            done, total);
     timers_set(courier->timers, &courier->progress_due, clock_now() + PROGRESS_PERIOD);
     restore_await(courier->restore, &courier->base.more);
 }
@@ -41,19 +44,23 @@ static void print_outcome(FILE *out, const item_t *item)
     fputs("{\"path\":", out);
     json_write_string(out, bytes_of(item->path));
     fprintf(out, ",\"outcome\":\"%s\",\"reason\":",
-            item->outcome == ITEM_CHANGED ? "changed" : item->outcome == ITEM_SKIPPED ? "skipped" : "failed");
+            item->outcome == ITEM_CHANGED   ? "changed"
+            : item->outcome == ITEM_SKIPPED ? "skipped"
+                                            : "failed");
     json_write_string(out, bytes_of(item->reason));
     fputs("}\n", out);
 }
 
-static void print_outcomes(FILE *out, courier_t *courier, const selection_t *selection, restore_totals_t totals, size_t limit)
+static void print_outcomes(FILE *out, courier_t *courier, const selection_t *selection,
+                           restore_totals_t totals, size_t limit)
 {
     for (; courier->reported < selection->count && (size_t)ftell(out) < limit; courier->reported++)
         if (selection->items[courier->reported]->outcome != ITEM_SOUND)
             print_outcome(out, selection->items[courier->reported]);
     courier->is_in_archive = courier->reported == selection->count;
     if (courier->is_in_archive)
-        fprintf(out, "{\"archive\":{\"entries\":%zu,\"bytes\":%" PRId64 "}}\n", totals.entries, totals.bytes);
+        fprintf(out, "{\"archive\":{\"entries\":%zu,\"bytes\":%" PRId64 "}}\n", totals.entries,
+                totals.bytes);
 }
 
 static status_t produce(producer_t *base, blob_t *out, size_t limit, problem_t *problem)
@@ -123,7 +130,8 @@ static bool check_password(bytes_t password, problem_t *problem)
 static void start(request_t *request, nanos_t now)
 {
     call_t *call = request->data;
-    call->spec = (restore_spec_t){request->burp_client, request->key_name, .priority = request->priority};
+    call->spec =
+        (restore_spec_t){request->burp_client, request->key_name, .priority = request->priority};
     const param_t params[] = {
         {"backup", &call->spec.backup, PARAM_BACKUP, .required = true},
         {"paths", &call->paths, PARAM_TEXTS, .required = true},

@@ -41,15 +41,18 @@ static void write_escaped(FILE *out, const char *text, const char *specials)
         fprintf(out, "%s%c", strchr(specials, *text) ? "\\" : "", *text);
 }
 
-/* bconfcli may be a real client's, with settings and scripts that are meant for its own restores. */
+/* bconfcli may be a real client's, with settings and scripts that are meant for its own restores.
+ */
 static void write_conf(FILE *out, const burp_run_t *run, const char *bconfcli)
 {
-    static const char *const scripts[] = {"restore_script", "restore_script_pre", "restore_script_post"};
+    static const char *const scripts[] = {"restore_script", "restore_script_pre",
+                                          "restore_script_post"};
     fputs(". ", out);
     write_escaped(out, bconfcli, "\\*?[");
     fprintf(out,
             "\nstdout = 1\nsyslog = 0\nprogress_counter = 0\nserver_can_restore = 0\nstrip = 0\n"
-            "network_timeout = %.0f\n", MAX(to_seconds(run->silence), 1));
+            "network_timeout = %.0f\n",
+            MAX(to_seconds(run->silence), 1));
     for (size_t i = 0; i < COUNT_OF(scripts); i++) {
         char *script = burp_conf_get(bconfcli, scripts[i], &(problem_t){0});
         if (script && *script)
@@ -81,9 +84,20 @@ static bool start(running_t *running, const char *bconfcli, problem_t *problem)
     const burp_run_t *run = running->run;
     char backup[16];
     snprintf(backup, sizeof backup, "%" PRIu32, run->backup);
-    const char *argv[] = {run->burpbin, "-c", "/proc/self/fd/4", "-a", run->directory ? "r" : "v",
-                          "-C", run->burp_client, "-b", backup, "-r", run->regex ? run->regex : "^",
-                          run->directory ? "-d" : NULL, run->directory, NULL};
+    const char *argv[] = {run->burpbin,
+                          "-c",
+                          "/proc/self/fd/4",
+                          "-a",
+                          run->directory ? "r" : "v",
+                          "-C",
+                          run->burp_client,
+                          "-b",
+                          backup,
+                          "-r",
+                          run->regex ? run->regex : "^",
+                          run->directory ? "-d" : NULL,
+                          run->directory,
+                          NULL};
     int output[2] = {-1, -1};
     bool is_ready = pipe2(output, O_CLOEXEC) == 0;
     process_plan_t plan = {
@@ -92,7 +106,8 @@ static bool start(running_t *running, const char *bconfcli, problem_t *problem)
         .fds = {[NO_INPUT] = open("/dev/null", O_RDONLY | O_CLOEXEC),
                 [OUTPUT] = output[1],
                 [ERRORS] = fcntl(output[1], F_DUPFD_CLOEXEC, 0),
-                [SHIM] = file_in_memory((bytes_t){shim_image, (size_t)(shim_image_end - shim_image)}),
+                [SHIM] =
+                    file_in_memory((bytes_t){shim_image, (size_t)(shim_image_end - shim_image)}),
                 [CONF] = make_conf(run, bconfcli),
                 [LIST] = file_in_memory(run->list)},
         .fd_count = FD_COUNT,
@@ -165,13 +180,15 @@ static status_t watch(running_t *running, problem_t *problem)
         usleep(UNLOCK_TIME / 1000);
         return status;
     }
-    if (WIFEXITED(ending) && (WEXITSTATUS(ending) == 0 || WEXITSTATUS(ending) == EXIT_WITH_WARNINGS))
+    if (WIFEXITED(ending) &&
+        (WEXITSTATUS(ending) == 0 || WEXITSTATUS(ending) == EXIT_WITH_WARNINGS))
         return STATUS_OK;
     if (running->refusal) {
         problem_set(problem, "%s", running->refusal->cause);
         return running->refusal->status;
     }
-    problem_set(problem, "burp failed: %s", WIFSIGNALED(ending) ? strsignal(WTERMSIG(ending)) : running->cause.text);
+    problem_set(problem, "burp failed: %s",
+                WIFSIGNALED(ending) ? strsignal(WTERMSIG(ending)) : running->cause.text);
     return STATUS_BURP_ERROR;
 }
 
@@ -183,7 +200,8 @@ status_t burp_run(const burp_run_t *run, problem_t *problem)
         return STATUS_UNAVAILABLE;
     }
     running_t running = {run, .unread = blob_new()};
-    status_t status = start(&running, bconfcli, problem) ? watch(&running, problem) : STATUS_UNAVAILABLE;
+    status_t status =
+        start(&running, bconfcli, problem) ? watch(&running, problem) : STATUS_UNAVAILABLE;
     close(running.output);
     blob_release(&running.unread);
     free(bconfcli);

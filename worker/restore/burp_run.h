@@ -1,4 +1,5 @@
-/* Runs `burp -a r` or `burp -a v` to its end, outside the pool. It blocks, so it is for a thread. */
+/* Runs `burp -a r` or `burp -a v` to its end, outside the pool. It blocks, so it is for a thread.
+ */
 #pragma once
 
 #include "base/bytes.h"
@@ -20,7 +21,8 @@ typedef struct {
     /* Gets each line that burp prints. */
     void (*take_line)(void *arg, bytes_t line);
 
-    /* Is called several times a second, with the bytes that burp has written. A failure stops burp. */
+    /* Is called several times a second, with the bytes that burp has written. A failure stops burp.
+     */
     status_t (*check)(void *arg, int64_t written, problem_t *problem);
     void *arg;
 } burp_run_t;

@@ -15,7 +15,8 @@ void choices_destroy(choices_t **choices);
 
 /* Takes the selection, and keeps it for a minute. False if all that are kept would then need more
  * than an eighth of max_held. */
-MUST_CHECK bool choices_put(choices_t *choices, selection_t *selection, ticket_t *ticket, nanos_t now);
+MUST_CHECK bool choices_put(choices_t *choices, selection_t *selection, ticket_t *ticket,
+                            nanos_t now);
 
 /* Hands it back, once. NULL if it has expired. */
 MUST_CHECK selection_t *choices_take(choices_t *choices, bytes_t ticket);

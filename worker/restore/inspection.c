@@ -53,7 +53,9 @@ void inspection_take_line(inspection_t *inspection, bytes_t line)
     if (path.data && !blame(inspection, path))
         problem_set(&inspection->distrust, "burp could not unpack %.*s", BYTES_ARGS(path));
     if (borrowed.data)
-        problem_set(&inspection->distrust, "the backup lacks a file, and burp took a later one's instead: %.*s", BYTES_ARGS(borrowed));
+        problem_set(&inspection->distrust,
+                    "the backup lacks a file, and burp took a later one's instead: %.*s",
+                    BYTES_ARGS(borrowed));
     inspection->doubts_password |= bytes_find(line, "Decryption").data != NULL;
 }
 
@@ -69,7 +71,8 @@ static void look_behind_headers(const staging_t *staging, item_t *item)
     if (reader.fd < 0 || (item->has_vss_headers && reader.is_malformed))
         item_judge(item, ITEM_FAILED, "its VSS headers are damaged, or it is cut short");
     else if (vss_is_efs(reader.fd) || (reader.is_reparsed && item->staged_size != item->size))
-        item_judge(item, ITEM_FAILED, "only burp on Windows can restore it, as with EFS or deduplication");
+        item_judge(item, ITEM_FAILED,
+                   "only burp on Windows can restore it, as with EFS or deduplication");
     close(reader.fd);
 }
 
@@ -79,12 +82,15 @@ static void on_staged(void *arg, bytes_t name, int64_t size)
     item_t *item = selection_find(inspection->selection, name);
     if (!item) {
         problem_set(&inspection->distrust,
-                    "burp restored /%.400s, which was not asked for. Somebody may have restored from this client at the same time", name.data);
+                    "burp restored /%.400s, which was not asked for. Somebody may have restored "
+                    "from this client at the same time",
+                    name.data);
         return;
     }
     item->staged_size = size;
     inspection->doubts_password |= item->outcome == ITEM_FAILED && size == 0;
-    if (item_has_contents(item) && size > 0 && size != item->size && path_has_drive(bytes_of(item->path)))
+    if (item_has_contents(item) && size > 0 && size != item->size &&
+        path_has_drive(bytes_of(item->path)))
         look_behind_headers(inspection->staging, item);
 }
 
@@ -93,7 +99,8 @@ void inspection_check_files(inspection_t *inspection)
     staging_scan(inspection->staging, on_staged, inspection);
     SELECTION_FOREACH(item, inspection->selection) {
         if (item_has_contents(item) && item->staged_size < 0)
-            item_judge(item, ITEM_FAILED, "burp did not restore it. Its stored copy may be missing");
+            item_judge(item, ITEM_FAILED,
+                       "burp did not restore it. Its stored copy may be missing");
         else if (item_has_contents(item) && item->staged_size != item->size)
             item->outcome = ITEM_DOUBTED;
     }

@@ -17,10 +17,12 @@ struct listing {
     entry_reader_t *reader;
 };
 
-static void ask(listing_t *listing, query_kind_t kind, const fetch_handlers_t *handlers, nanos_t now)
+static void ask(listing_t *listing, query_kind_t kind, const fetch_handlers_t *handlers,
+                nanos_t now)
 {
     fetch_spec_t spec = {
-        .query = {kind, listing->spec.burp_client, listing->spec.backup, .log = bytes_of("backup_stats")},
+        .query = {kind, listing->spec.burp_client, listing->spec.backup,
+                  .log = bytes_of("backup_stats")},
         .not_before = now,
         .flow = &listing->flow,
         .priority = listing->spec.priority,
@@ -76,7 +78,8 @@ static void on_entries(void *arg, const fetch_result_t *result, nanos_t now)
     problem_t problem;
     if (result->status != STATUS_OK)
         end(listing, result->status, result->text, now);
-    else if (!entry_reader_check(listing->reader, listing->key.timestamp, &listing->stats, &problem))
+    else if (!entry_reader_check(listing->reader, listing->key.timestamp, &listing->stats,
+                                 &problem))
         end(listing, STATUS_BURP_ERROR, problem.text, now);
     else
         end(listing, STATUS_OK, "", now);
@@ -198,7 +201,8 @@ static void on_backups(void *arg, const fetch_result_t *result, nanos_t now)
             "the backup was deleted while it was being restored", now);
     } else if (!key.number) {
         problem_t problem;
-        problem_set(&problem, "%.*s has no finished backup %" PRIu32, BYTES_ARGS(spec->burp_client), spec->backup);
+        problem_set(&problem, "%.*s has no finished backup %" PRIu32, BYTES_ARGS(spec->burp_client),
+                    spec->backup);
         end(listing, STATUS_NOT_FOUND, problem.text, now);
     } else {
         listing->key = key;

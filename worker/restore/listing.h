@@ -1,5 +1,5 @@
-/* Fills a selection with the entries of a backup: from the catalog if that has them, which is quick,
- * and otherwise from burp's `p:*`. */
+/* Fills a selection with the entries of a backup: from the catalog if that has them, which is
+ * quick, and otherwise from burp's `p:*`. */
 #pragma once
 
 #include "worker/catalog/catalog.h"

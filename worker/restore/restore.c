@@ -11,7 +11,8 @@
 #include "worker/restore/retrieval.h"
 #include "worker/restore/tar_writer.h"
 
-/* burp's server says nothing while it rebuilds a file from deltas, which can outlast any listing. */
+/* burp's server says nothing while it rebuilds a file from deltas, which can outlast any listing.
+ */
 enum { SILENCE_IN_BROWSE_TIMEOUTS = 6 };
 
 struct restore {
@@ -80,7 +81,9 @@ static void suggest_burp(restore_t *restore)
     char *regex = restore_regex_for_all(selection->paths, selection->path_count);
     regex = regex ? regex : restore_regex_below(selection->top);
     printout_t advice;
-    fprintf(printout_open(&advice), "%s. Run this on %s or on a restore_client instead: ", restore->problem.text, restore->burp_client);
+    fprintf(printout_open(&advice),
+            "%s. Run this on %s or on a restore_client instead: ", restore->problem.text,
+            restore->burp_client);
     restore_command_write(advice.out, restore->burp_client, restore->retrieval.burp.backup, regex);
     char *text = printout_take(&advice);
     if (advice.size < sizeof restore->problem.text)
@@ -96,7 +99,8 @@ static void end(restore_t *restore, status_t status, const char *text)
     restore->status = status;
     problem_set(&restore->problem, "%s", text);
     if (status != STATUS_OK)
-        log_info("a restore from %s for the key %s ended: %s", restore->burp_client, restore->key_name, text);
+        log_info("a restore from %s for the key %s ended: %s", restore->burp_client,
+                 restore->key_name, text);
     if (status == STATUS_TOO_LARGE)
         suggest_burp(restore);
     listing_destroy(&restore->listing);
@@ -112,8 +116,10 @@ static void end_archive(restore_t *restore)
     size_t failed = restore->totals.failed;
     SELECTION_FOREACH(item, restore->retrieval.selection)
         if (item->outcome == ITEM_FAILED && !*problem.text)
-            problem_set(&problem, "%s %s not be restored%s %.500s: %s", human_count((int64_t)failed).text,
-                        failed == 1 ? "file could" : "files could", failed == 1 ? ":" : ". The first is", item->path, item->reason);
+            problem_set(&problem, "%s %s not be restored%s %.500s: %s",
+                        human_count((int64_t)failed).text,
+                        failed == 1 ? "file could" : "files could",
+                        failed == 1 ? ":" : ". The first is", item->path, item->reason);
     end(restore, failed ? STATUS_BURP_ERROR : STATUS_OK, problem.text);
 }
 
@@ -138,9 +144,10 @@ static void add_event(const restore_t *restore)
 {
     const selection_t *selection = restore->retrieval.selection;
     const restore_totals_t *totals = &restore->totals;
-    char *note = must_format("%.1024s%s, %s, by the key %s", path_shown(bytes_of(selection->paths[0])).data,
-                             selection->path_count > 1 ? " and more" : "",
-                             human_size(totals->bytes).text, restore->key_name);
+    char *note =
+        must_format("%.1024s%s, %s, by the key %s", path_shown(bytes_of(selection->paths[0])).data,
+                    selection->path_count > 1 ? " and more" : "", human_size(totals->bytes).text,
+                    restore->key_name);
     printout_t details;
     fputs(",\"key\":", printout_open(&details));
     json_write_string(details.out, bytes_of(restore->key_name));
@@ -152,8 +159,10 @@ static void add_event(const restore_t *restore)
                      .burp_client = bytes_of(restore->burp_client),
                      .note = bytes_of(note),
                      .details = bytes_of(text)};
-    journal_add(inventory_journal(restore->sources->inventory), event, (int64_t)clock_wall_microseconds());
-    log_info("restoring from backup %" PRIu32 " of %s: %s", event.backup.number, restore->burp_client, note);
+    journal_add(inventory_journal(restore->sources->inventory), event,
+                (int64_t)clock_wall_microseconds());
+    log_info("restoring from backup %" PRIu32 " of %s: %s", event.backup.number,
+             restore->burp_client, note);
     free(text);
     free(note);
 }
@@ -254,7 +263,8 @@ restore_t *restore_new(const restore_sources_t *sources, const restore_spec_t *s
         .ready = blob_new(),
         .next = blob_new(),
     };
-    restore->retrieval.burp = (burp_run_t){.password = restore->password, .burp_client = restore->burp_client, .backup = spec->backup};
+    restore->retrieval.burp = (burp_run_t){
+        .password = restore->password, .burp_client = restore->burp_client, .backup = spec->backup};
     TAILQ_INIT(&restore->readers);
     return restore;
 }
@@ -268,7 +278,8 @@ void restore_destroy(restore_t **restore_p)
     blob_release(&restore->ready);
     blob_release(&restore->next);
     sodium_memzero(restore->password, strlen(restore->password));
-    char *strings[] = {restore->burp_client, restore->key_name, restore->password, restore->burpbin, restore->bconfcli, restore->data_dir};
+    char *strings[] = {restore->burp_client, restore->key_name, restore->password,
+                       restore->burpbin,     restore->bconfcli, restore->data_dir};
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         free(strings[i]);
     free(restore);
@@ -336,7 +347,8 @@ const char *restore_client(const restore_t *restore)
 
 bool restore_has_turn(const restore_t *restore)
 {
-    return restore->stage == RESTORE_LISTING || (restore->is_on_thread && restore->task.run == run_retrieval);
+    return restore->stage == RESTORE_LISTING ||
+           (restore->is_on_thread && restore->task.run == run_retrieval);
 }
 
 bool restore_is_idle(const restore_t *restore)

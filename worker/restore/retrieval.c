@@ -45,7 +45,8 @@ static status_t prepare(retrieval_t *retrieval, problem_t *problem)
 {
     const char *absent = selection_complete(retrieval->selection);
     if (absent) {
-        problem_set(problem, "backup %" PRIu32 " of %s has no %s", retrieval->burp.backup, retrieval->burp.burp_client, absent);
+        problem_set(problem, "backup %" PRIu32 " of %s has no %s", retrieval->burp.backup,
+                    retrieval->burp.burp_client, absent);
         return STATUS_NOT_FOUND;
     }
     if (retrieval->wants_one_file && !is_one_file(retrieval->selection, problem))
@@ -92,13 +93,14 @@ static void on_restore_line(void *job, bytes_t line)
 
 static void on_verify_line(void *job, bytes_t line)
 {
-    ((job_t *)job)->has_warning |= bytes_find(line, "WARNING:").data && !bytes_find(line, "needs recovery").data;
+    ((job_t *)job)->has_warning |=
+        bytes_find(line, "WARNING:").data && !bytes_find(line, "needs recovery").data;
 }
 
 /* burp's server has one file for all the lists of a client, so two restores can get each other's.
  * A regex has no such fault, and is used wherever the paths fit into one. */
-static status_t run_for(burp_run_t run, const selection_t *selection, char *const *paths, size_t count,
-                        item_outcome_t listed, problem_t *problem)
+static status_t run_for(burp_run_t run, const selection_t *selection, char *const *paths,
+                        size_t count, item_outcome_t listed, problem_t *problem)
 {
     char *regex = restore_regex_for_all(paths, count);
     printout_t list;
@@ -107,7 +109,8 @@ static status_t run_for(burp_run_t run, const selection_t *selection, char *cons
         regex = restore_regex_below(selection->top);
         SELECTION_FOREACH(item, selection)
             if (item_has_contents(item) && item->outcome == listed)
-                fprintf(list.out, "f%04zX%.*s\n", MIN(strlen(item->path), (size_t)LIST_PATH_MAX), LIST_PATH_MAX, item->path);
+                fprintf(list.out, "f%04zX%.*s\n", MIN(strlen(item->path), (size_t)LIST_PATH_MAX),
+                        LIST_PATH_MAX, item->path);
     }
     char *text = printout_take(&list);
     run.regex = regex;
@@ -135,7 +138,8 @@ static status_t restore(job_t *job, problem_t *problem)
     run.take_line = on_restore_line;
     run.check = check_progress;
     run.arg = job;
-    status_t status = run_for(run, selection, selection->paths, selection->path_count, ITEM_SOUND, problem);
+    status_t status =
+        run_for(run, selection, selection->paths, selection->path_count, ITEM_SOUND, problem);
     if (status != STATUS_OK && status != STATUS_BURP_ERROR)
         return status;
     inspection_check_files(&job->inspection);
@@ -175,9 +179,11 @@ static void resolve_doubts(job_t *job)
         if (item->outcome != ITEM_DOUBTED)
             continue;
         if (status != STATUS_OK)
-            item_judge(item, ITEM_FAILED, "it has not the size that burp lists, and `burp -a v` could not check it");
+            item_judge(item, ITEM_FAILED,
+                       "it has not the size that burp lists, and `burp -a v` could not check it");
         else if (job->has_warning)
-            item_judge(item, ITEM_FAILED, "it has not the size that burp lists, and `burp -a v` finds damage");
+            item_judge(item, ITEM_FAILED,
+                       "it has not the size that burp lists, and `burp -a v` finds damage");
         else if (*run.password && llabs(item->staged_size - item->size) < CIPHER_BLOCK_SIZE)
             item_judge(item, ITEM_FAILED, "it has not the size that burp lists. " WRONG_PASSWORD);
         else

@@ -1,4 +1,5 @@
-/* Gets a selection's files from burp into a staging directory, and checks them. It runs on a thread. */
+/* Gets a selection's files from burp into a staging directory, and checks them. It runs on a
+ * thread. */
 #pragma once
 
 #include <stdatomic.h>

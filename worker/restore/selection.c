@@ -25,7 +25,8 @@ void selection_destroy(selection_t **selection_p)
     if (!selection)
         return;
     selection_drop_items(selection);
-    for (wanted_t *each = zhashx_first(selection->wanted); each; each = zhashx_next(selection->wanted))
+    for (wanted_t *each = zhashx_first(selection->wanted); each;
+         each = zhashx_next(selection->wanted))
         free(each);
     zhashx_destroy(&selection->wanted);
     for (size_t i = 0; i < selection->path_count; i++)
@@ -123,13 +124,15 @@ void selection_drop_items(selection_t *selection)
     free(selection->items);
     selection->items = NULL;
     selection->count = 0;
-    for (wanted_t *each = zhashx_first(selection->wanted); each; each = zhashx_next(selection->wanted))
+    for (wanted_t *each = zhashx_first(selection->wanted); each;
+         each = zhashx_next(selection->wanted))
         each->is_found = false;
 }
 
 static int compare_items(const void *a, const void *b)
 {
-    bytes_t first = bytes_of((*(item_t *const *)a)->name), second = bytes_of((*(item_t *const *)b)->name);
+    bytes_t first = bytes_of((*(item_t *const *)a)->name),
+            second = bytes_of((*(item_t *const *)b)->name);
     return path_precedes(second, first) - path_precedes(first, second);
 }
 
@@ -162,15 +165,18 @@ static void judge_names(selection_t *selection)
     }
 }
 
-/* burp gives each later name of a file the first as its link. That one need not have been chosen. */
+/* burp gives each later name of a file the first as its link. That one need not have been chosen.
+ */
 static void tie_hard_links(selection_t *selection)
 {
     zhashx_t *stand_ins = must(zhashx_new());
     SELECTION_FOREACH(item, selection) {
         if (!*item->link || S_ISLNK(item->mode) || S_ISDIR(item->mode) || !item_is_archived(item))
             continue;
-        const item_t *first = selection_find(selection, bytes_of(item->link + (*item->link == '/')));
-        bool serves = first && !*first->link && !S_ISDIR(first->mode) && compare_items(&first, &item) < 0;
+        const item_t *first =
+            selection_find(selection, bytes_of(item->link + (*item->link == '/')));
+        bool serves =
+            first && !*first->link && !S_ISDIR(first->mode) && compare_items(&first, &item) < 0;
         item->original = serves ? first : zhashx_lookup(stand_ins, item->link);
         if (!item->original)
             zhashx_insert(stand_ins, item->link, item);

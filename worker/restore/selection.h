@@ -75,6 +75,8 @@ static inline bool item_is_archived(const item_t *item)
     return item->outcome < ITEM_SKIPPED;
 }
 
-#define SELECTION_FOREACH(item, selection)                                            \
-    for (item_t * *item##_at = (selection)->items, *(item);                           \
-         item##_at && item##_at < (selection)->items + (selection)->count && ((item) = *item##_at); item##_at++)
+#define SELECTION_FOREACH(item, selection)                                   \
+    for (item_t **item##_at = (selection)->items, *(item);                   \
+         item##_at && item##_at < (selection)->items + (selection)->count && \
+         ((item) = *item##_at);                                              \
+         item##_at++)

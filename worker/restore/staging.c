@@ -30,7 +30,10 @@ bool staging_create(staging_t *staging, const char *data_dir, problem_t *problem
 static FTSENT *next_entry(FTS *tree)
 {
     FTSENT *entry = fts_read(tree);
-    mode_t needed = !entry ? 0 : entry->fts_info == FTS_D ? S_IRWXU : entry->fts_info == FTS_F ? S_IRUSR : 0;
+    mode_t needed = !entry                     ? 0
+                    : entry->fts_info == FTS_D ? S_IRWXU
+                    : entry->fts_info == FTS_F ? S_IRUSR
+                                               : 0;
     if (needed && (entry->fts_statp->st_mode & needed) != needed)
         chmod(entry->fts_accpath, needed);
     return entry;
@@ -77,8 +80,10 @@ void staging_scan(const staging_t *staging, staged_fn *found, void *arg)
     FTS *tree = open_tree(staging->path);
     for (FTSENT *entry; (entry = next_entry(tree));) {
         int kind = entry->fts_info;
-        if (entry->fts_level > FTS_ROOTLEVEL && (kind == FTS_F || kind == FTS_SL || kind == FTS_DEFAULT))
-            found(arg, bytes_of(entry->fts_path + prefix_size), kind == FTS_F ? entry->fts_statp->st_size : -1);
+        if (entry->fts_level > FTS_ROOTLEVEL &&
+            (kind == FTS_F || kind == FTS_SL || kind == FTS_DEFAULT))
+            found(arg, bytes_of(entry->fts_path + prefix_size),
+                  kind == FTS_F ? entry->fts_statp->st_size : -1);
     }
     fts_close(tree);
 }

@@ -18,8 +18,8 @@ struct tar_writer {
     bool has_failure, is_closed;
     blob_t *piece; /* while it writes */
 
-    /* GNU's format takes a name's bytes as they are. pax, in which readers would recode them, is only
-     * for the times that GNU's cannot hold. Entries of the two may follow each other. */
+    /* GNU's format takes a name's bytes as they are. pax, in which readers would recode them, is
+     * only for the times that GNU's cannot hold. Entries of the two may follow each other. */
     struct archive *gnu, *pax, *archive;
 
     const item_t *file; /* whose contents are being written, or NULL */
@@ -86,7 +86,8 @@ static bool write_header(tar_writer_t *writer, const item_t *item, problem_t *pr
     writer->archive = item->mtime >= 0 && item->mtime <= GNU_TIME_MAX ? writer->gnu : writer->pax;
     bool is_written = archive_write_header(writer->archive, entry) >= ARCHIVE_WARN;
     archive_entry_free(entry);
-    return is_written || FAIL(problem, "cannot archive %s: %s", item->path, archive_error_string(writer->archive));
+    return is_written || FAIL(problem, "cannot archive %s: %s", item->path,
+                              archive_error_string(writer->archive));
 }
 
 static bool open_file(tar_writer_t *writer, const item_t *item)
@@ -110,7 +111,8 @@ static bool read_contents(tar_writer_t *writer, char *into, int64_t size)
         count = MIN(end - writer->position, within < 0 ? -within : extent->size - within);
         if (within < 0)
             memset(into, 0, (size_t)count);
-        else if (count ? pread(writer->source.fd, into, (size_t)count, extent->source + within) != count
+        else if (count ? pread(writer->source.fd, into, (size_t)count, extent->source + within) !=
+                             count
                        : !vss_next(&writer->source))
             return false;
         writer->position += count;
@@ -141,7 +143,8 @@ static bool step(tar_writer_t *writer, problem_t *problem)
         return true;
     if (!writer->file && !write_header(writer, item, problem))
         return false;
-    if (item_has_contents(item) && !((writer->file || open_file(writer, item)) && continue_file(writer)))
+    if (item_has_contents(item) &&
+        !((writer->file || open_file(writer, item)) && continue_file(writer)))
         return FAIL(problem, "the worker cannot read %s back from its data_dir", item->path);
     if (!writer->file)
         archive_write_finish_entry(writer->archive);

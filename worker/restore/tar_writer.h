@@ -1,7 +1,9 @@
-/* Writes a selection's items as a tar archive, a piece at a time. It reads the disk, so it is for a thread.
+/* Writes a selection's items as a tar archive, a piece at a time. It reads the disk, so it is for a
+ * thread.
  *
  * A piece ends between two entries, or else over 1,024 bytes before the end of a file. So whoever
- * has had only some pieces can add one more header, and be sure that the archive reads as cut short. */
+ * has had only some pieces can add one more header, and be sure that the archive reads as cut
+ * short. */
 #pragma once
 
 #include "worker/restore/selection.h"

@@ -65,5 +65,6 @@ bool vss_is_efs(int fd)
 {
     static const char mark[] = {0, 1, 0, 0, 'R', 0, 'O', 0, 'B', 0, 'S', 0};
     char start[sizeof mark];
-    return pread(fd, start, sizeof start, 0) == sizeof start && memcmp(start, mark, sizeof mark) == 0;
+    return pread(fd, start, sizeof start, 0) == sizeof start &&
+           memcmp(start, mark, sizeof mark) == 0;
 }

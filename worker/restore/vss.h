@@ -16,10 +16,10 @@ typedef struct {
 typedef struct {
     int fd;
     int64_t file_size;
-    extent_t extent;   /* the last that was found */
-    int64_t next;      /* where the next header is. It stays 0 if the file has none */
-    bool is_in_data;   /* sparse blocks are the contents', and not an alternate stream's */
-    bool is_reparsed;  /* the contents may be elsewhere, as with deduplication */
+    extent_t extent;  /* the last that was found */
+    int64_t next;     /* where the next header is. It stays 0 if the file has none */
+    bool is_in_data;  /* sparse blocks are the contents', and not an alternate stream's */
+    bool is_reparsed; /* the contents may be elsewhere, as with deduplication */
     bool is_malformed;
 } vss_reader_t;
 

@@ -135,7 +135,8 @@ request_t *request_new(caller_t *caller, const handler_t *handler, const struct 
     char buffer[QUERY_TEXT_SIZE];
     bytes_t text = query ? query_format(query, buffer) : message->client;
     bytes_t params = message->type == MESSAGE_CALL ? message->payload : (bytes_t){0};
-    size_t size = sizeof(request_t) + handler->data_size + text.size + params.size + message->key.size + message->limit.size;
+    size_t size = sizeof(request_t) + handler->data_size + text.size + params.size +
+                  message->key.size + message->limit.size;
     request_t *request = must(malloc(size));
     *request = (request_t){
         .backend = backend,

@@ -10,7 +10,8 @@ enum { IDLE_SECONDS = 300 };
 
 bool question_read_client(question_t *question)
 {
-    return backup_read_client(question->options, question->mq, question->server, &question->client, &question->failure);
+    return backup_read_client(question->options, question->mq, question->server, &question->client,
+                              &question->failure);
 }
 
 bool question_read_backup(question_t *question, const char *word, uint32_t *number)
@@ -65,8 +66,10 @@ static void show_progress(const question_t *question)
     if (all.total <= 0)
         return;
     bool has_estimate = all.seconds_left >= 0;
-    char *figures = must_format("%s of %s backups%s%s%s", human_count(all.done).text, human_count(all.total).text,
-        has_estimate ? ", about " : "", has_estimate ? human_duration(all.seconds_left).text : "", has_estimate ? " left" : "");
+    char *figures = must_format("%s of %s backups%s%s%s", human_count(all.done).text,
+                                human_count(all.total).text, has_estimate ? ", about " : "",
+                                has_estimate ? human_duration(all.seconds_left).text : "",
+                                has_estimate ? " left" : "");
     progress_bar_show("Cataloguing", all.done, all.total, figures);
     free(figures);
 }

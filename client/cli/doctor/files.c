@@ -162,7 +162,8 @@ static bool has_room(const char *path, problem_t *problem)
 
 void doctor_check_data_dir(doctor_t *doctor)
 {
-    char *directory = settings_data_dir(doctor->settings), *nearest = doctor_nearest_existing(directory);
+    char *directory = settings_data_dir(doctor->settings),
+         *nearest = doctor_nearest_existing(directory);
     bool exists = strcmp(directory, nearest) == 0;
     problem_t problem;
     if (!is_usable(nearest, W_OK | X_OK, S_IFDIR, &problem) || !has_room(nearest, &problem))

@@ -41,13 +41,16 @@ bool download_start(download_t *download, bool wants_one_file)
         params_t params;
         begin_params(&params, &paths, &choice);
         if (!*paths) {
-            fprintf(params.out, ",\"backup\":%" PRIu32 ",\"one_file\":%s,\"password\":", download->backup, wants_one_file ? "true" : "false");
+            fprintf(params.out,
+                    ",\"backup\":%" PRIu32 ",\"one_file\":%s,\"password\":", download->backup,
+                    wants_one_file ? "true" : "false");
             json_write_string(params.out, bytes_of(download->password));
         }
         fputc('}', params.out);
         fclose(params.out);
         if (!*paths)
-            download->stream = must_be_submitted(burpmq_submit_stream(download->mq, "restore", download->client, params.text, NULL));
+            download->stream = must_be_submitted(
+                burpmq_submit_stream(download->mq, "restore", download->client, params.text, NULL));
         else if (!answer_call(&choice, download->mq, "choose", download->client, params.text))
             download->failure = choice.failure;
         free(params.text);
@@ -62,7 +65,8 @@ bool download_prepare(download_t *download)
     failure_t *failure = &download->failure;
     char server[NAME_SIZE];
     if (!backup_read_client(options, download->mq, server, &download->client, failure) ||
-        !backup_read_number(download->mq, download->client, options->words[1], &download->backup, failure))
+        !backup_read_number(download->mq, download->client, options->words[1], &download->backup,
+                            failure))
         return false;
     download->password = password_read(options, &failure->problem);
     failure->status = download->password ? BURPMQ_OK : BURPMQ_BAD_QUERY;
@@ -71,7 +75,8 @@ bool download_prepare(download_t *download)
 
 static void show_bytes(const char *label, int64_t done, int64_t total)
 {
-    char *figures = must_format("%s of %s", human_size(MIN(done, total)).text, human_size(total).text);
+    char *figures =
+        must_format("%s of %s", human_size(MIN(done, total)).text, human_size(total).text);
     progress_bar_show(label, done, total, figures);
     free(figures);
 }
@@ -102,7 +107,8 @@ static void take_rows(download_t *download, bytes_t rows)
             show_progress(json_get(row, "progress"));
         } else if (json_get(row, "outcome")) {
             progress_bar_hide();
-            output_note("%s: %s: %s", json_text(row, "outcome"), json_text(row, "path"), json_text(row, "reason"));
+            output_note("%s: %s: %s", json_text(row, "outcome"), json_text(row, "path"),
+                        json_text(row, "reason"));
         }
         json_destroy(&row);
     }
@@ -123,11 +129,13 @@ bytes_t download_next(download_t *download)
 {
     while (download->stream && download->failure.status == BURPMQ_OK) {
         burpmq_reply_destroy(&download->chunk);
-        burpmq_reply_t *reply = download->chunk = burpmq_stream_read(download->mq, download->stream, -1);
+        burpmq_reply_t *reply = download->chunk =
+            burpmq_stream_read(download->mq, download->stream, -1);
         bytes_t data = {burpmq_reply_data(reply), burpmq_reply_size(reply)};
         if (!burpmq_reply_is_chunk(reply)) {
             download->stream = 0;
-            (void)FAIL_AS(&download->failure, burpmq_reply_status(reply), "%s", burpmq_reply_message(reply));
+            (void)FAIL_AS(&download->failure, burpmq_reply_status(reply), "%s",
+                          burpmq_reply_message(reply));
         } else if (!download->is_in_archive) {
             take_rows(download, data);
         } else if (data.size) {
@@ -151,7 +159,8 @@ static la_ssize_t on_read(struct archive *reader, void *arg, const void **buffer
 void download_blame(download_t *download, struct archive *reader)
 {
     if (download->failure.status == BURPMQ_OK)
-        (void)FAIL_AS(&download->failure, BURPMQ_BURP_ERROR, "the worker's archive cannot be read: %s", archive_error_string(reader));
+        (void)FAIL_AS(&download->failure, BURPMQ_BURP_ERROR,
+                      "the worker's archive cannot be read: %s", archive_error_string(reader));
 }
 
 struct archive *download_open(download_t *download)
@@ -172,5 +181,7 @@ exit_code_t download_end(download_t *download)
     burpmq_reply_destroy(&download->chunk);
     free(download->password);
     progress_bar_hide();
-    return download->failure.status == BURPMQ_OK ? CODE_DONE : output_failure(download->options, &download->failure);
+    return download->failure.status == BURPMQ_OK
+               ? CODE_DONE
+               : output_failure(download->options, &download->failure);
 }

@@ -7,7 +7,8 @@
 #include "base/runtime/json.h"
 #include "client/cli/output.h"
 
-#define OPTIONS_TO_RESTORE ((OPTIONS_TO_ASK & ~WITH(JSON)) | WITH(ASK_PASSWORD) | WITH(PASSWORD_FILE))
+#define OPTIONS_TO_RESTORE \
+    ((OPTIONS_TO_ASK & ~WITH(JSON)) | WITH(ASK_PASSWORD) | WITH(PASSWORD_FILE))
 
 /* Start with the first two members set. */
 typedef struct {

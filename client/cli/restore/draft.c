@@ -26,7 +26,8 @@ const char *draft_name(const char *path)
 {
     fatal_signal_add(draft_discard);
     const char *slash = strrchr(path, '/');
-    int size = snprintf(name, sizeof name, "%.*s.burpmq-%08" PRIx32, slash ? (int)(slash + 1 - path) : 0, path, randombytes_random());
+    int size = snprintf(name, sizeof name, "%.*s.burpmq-%08" PRIx32,
+                        slash ? (int)(slash + 1 - path) : 0, path, randombytes_random());
     if (size < (int)sizeof name)
         return name;
     *name = '\0';
@@ -37,8 +38,9 @@ const char *draft_name(const char *path)
 /* NFS knows no RENAME_NOREPLACE. There, the caller's own look at the path has to do. */
 bool draft_commit(const char *path, bool replaces)
 {
-    bool is_done = renameat2(AT_FDCWD, name, AT_FDCWD, path, replaces ? 0 : RENAME_NOREPLACE) == 0 ||
-                   (errno == EINVAL && rename(name, path) == 0);
+    bool is_done =
+        renameat2(AT_FDCWD, name, AT_FDCWD, path, replaces ? 0 : RENAME_NOREPLACE) == 0 ||
+        (errno == EINVAL && rename(name, path) == 0);
     draft_discard();
     return is_done;
 }

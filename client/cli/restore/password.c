@@ -34,6 +34,7 @@ char *password_read(const options_t *options, problem_t *problem)
     const char *typed = path ? NULL : getpass("The backup's password: ");
     if (typed && *typed)
         return must_copy(bytes_of(typed));
-    problem_set(problem, path ? "give --ask-password or --password-file, not both" : "no password was typed");
+    problem_set(problem, path ? "give --ask-password or --password-file, not both"
+                              : "no password was typed");
     return NULL;
 }

@@ -36,7 +36,8 @@ static bool check_entry(unpacker_t *unpacker, struct archive_entry *entry, const
     if (!is_plain(path) || (original && (!is_plain(original) || archive_entry_size(entry))))
         return FAIL(&unpacker->problem, "it is not safe to unpack");
     if (original && zhashx_lookup(unpacker->refused, original))
-        return FAIL(&unpacker->problem, "it is a hard link to %s, which was not restored", original);
+        return FAIL(&unpacker->problem, "it is a hard link to %s, which was not restored",
+                    original);
     struct stat status;
     return unpacker->replaces || lstat(path, &status) != 0 ||
            (S_ISDIR(status.st_mode) && archive_entry_filetype(entry) == AE_IFDIR) ||
@@ -46,8 +47,11 @@ static bool check_entry(unpacker_t *unpacker, struct archive_entry *entry, const
 static bool check_disk(unpacker_t *unpacker, la_ssize_t outcome)
 {
     int error = archive_errno(unpacker->disk);
-    unpacker->result.is_unwritable = outcome == ARCHIVE_FATAL || (outcome < ARCHIVE_OK && (error == ENOSPC || error == EDQUOT));
-    return outcome >= ARCHIVE_OK || FAIL(&unpacker->problem, "%s%s%s", archive_error_string(unpacker->disk), error > 0 ? ": " : "", error > 0 ? strerror(error) : "");
+    unpacker->result.is_unwritable =
+        outcome == ARCHIVE_FATAL || (outcome < ARCHIVE_OK && (error == ENOSPC || error == EDQUOT));
+    return outcome >= ARCHIVE_OK ||
+           FAIL(&unpacker->problem, "%s%s%s", archive_error_string(unpacker->disk),
+                error > 0 ? ": " : "", error > 0 ? strerror(error) : "");
 }
 
 static bool copy_contents(unpacker_t *unpacker)
@@ -56,7 +60,8 @@ static bool copy_contents(unpacker_t *unpacker)
     size_t size;
     la_int64_t offset;
     int outcome;
-    while ((outcome = archive_read_data_block(unpacker->reader, &block, &size, &offset)) == ARCHIVE_OK)
+    while ((outcome = archive_read_data_block(unpacker->reader, &block, &size, &offset)) ==
+           ARCHIVE_OK)
         if (!check_disk(unpacker, archive_write_data_block(unpacker->disk, block, size, offset)))
             return false;
     unpacker->result.is_unreadable = outcome != ARCHIVE_EOF;
@@ -90,7 +95,8 @@ static void unpack_entry(unpacker_t *unpacker, struct archive_entry *entry)
     bytes_t name = bytes_of(archive_entry_pathname(entry));
     name.size -= is_directory && name.size && name.data[name.size - 1] == '/';
     char *path = must_copy(name);
-    if (check_entry(unpacker, entry, path) && (is_directory ? create(unpacker, entry) : create_whole(unpacker, entry, path))) {
+    if (check_entry(unpacker, entry, path) &&
+        (is_directory ? create(unpacker, entry) : create_whole(unpacker, entry, path))) {
         unpacker->result.done++;
     } else {
         unpacker->result.refused++;
@@ -104,10 +110,12 @@ static void unpack_entry(unpacker_t *unpacker, struct archive_entry *entry)
 unpack_result_t unpack(struct archive *reader, bool replaces)
 {
     unpacker_t unpacker = {reader, must(archive_write_disk_new()), replaces, must(zhashx_new())};
-    archive_write_disk_set_options(unpacker.disk,
-        ARCHIVE_EXTRACT_SECURE_SYMLINKS | ARCHIVE_EXTRACT_SECURE_NODOTDOT | ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS |
-        ARCHIVE_EXTRACT_PERM | ARCHIVE_EXTRACT_TIME | ARCHIVE_EXTRACT_SPARSE |
-        (geteuid() ? 0 : ARCHIVE_EXTRACT_OWNER) | (replaces ? 0 : ARCHIVE_EXTRACT_NO_OVERWRITE));
+    archive_write_disk_set_options(
+        unpacker.disk, ARCHIVE_EXTRACT_SECURE_SYMLINKS | ARCHIVE_EXTRACT_SECURE_NODOTDOT |
+                           ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS | ARCHIVE_EXTRACT_PERM |
+                           ARCHIVE_EXTRACT_TIME | ARCHIVE_EXTRACT_SPARSE |
+                           (geteuid() ? 0 : ARCHIVE_EXTRACT_OWNER) |
+                           (replaces ? 0 : ARCHIVE_EXTRACT_NO_OVERWRITE));
     unpack_result_t *result = &unpacker.result;
     while (!result->is_unreadable && !result->is_unwritable) {
         struct archive_entry *entry;

@@ -97,6 +97,8 @@ class Event:
     duration: timedelta | None = None
     warnings: int | None = None
 
+    key: str | None = None  # files_restored, which also has `files` and `size`
+
     # health_changed
     state: str | None = None
     severity: str | None = None
@@ -252,6 +254,7 @@ def read_event(row: Mapping[str, Any], cursor: str) -> Event:
         received=row.get("received"),
         duration=_duration(row.get("seconds")),
         warnings=row.get("warnings"),
+        key=row.get("key"),
         state=row.get("state"),
         severity=row.get("severity"),
         previous=row.get("previous"),
