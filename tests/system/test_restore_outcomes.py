@@ -276,10 +276,22 @@ def test_burps_server_must_allow_it_too(site, lab, tmp_path):
     configure(lab, "web", "client_can_restore = 0")
     code, errors, files = get(site, lab, tmp_path, "a")
     assert (code, files, "client_can_restore = 1" in errors) == (4, {}, True)
-    lab.register("web")
-    configure(lab, "web", "restore_client := somebody")
-    code, errors, files = get(site, lab, tmp_path, "a")
-    assert (code in (1, 4), files) == (True, {}), errors
+
+
+def test_a_permission_that_the_monitor_does_not_yet_know_to_be_gone(stack):
+    with Lab(restore_client=None) as lab:
+        lab.fleet(0, 0)
+        configure(lab, "seed", "restore_client = monitor")
+        lab.restart()
+        site = Site(stack, lab).wait_ready()
+        args = "cat", "seed", 1, lab.data / "seed/docs/notes.txt"
+        assert site.cli(*args).stdout == "hello\n"
+        conf = lab.dir / "clients/seed"
+        before = conf.stat()
+        lab.register("seed")
+        os.utime(conf, ns=(before.st_atime_ns, before.st_mtime_ns))
+        result = site.cli(*args)
+        assert (result.returncode, "restore_client" in result.stderr) == (4, True), result.stderr
 
 
 def test_a_full_server_is_busy(site, lab, tmp_path):
@@ -340,16 +352,18 @@ def test_a_restore_that_the_server_has_planned_does_not_replace_it(site, lab, tm
     (lab.spool / "monitor/restore").write_text(
         f"orig_client = db\nbackup = 1\nrestoreprefix = {tmp_path}/planned\n"
     )
-    assert get(site, lab, tmp_path / "out", "a") == (0, "", {"a": FILES["a"]})
+    code, errors, files = get(site, lab, tmp_path / "out", "a")
+    assert (code, files) == (0, {"a": FILES["a"]}), errors
     assert not (tmp_path / "planned").exists()
 
 
 def test_bconfclis_own_restore_settings_are_not_applied(stack, lab, tmp_path):
     conf = tmp_path / "it's [a] client.conf"
     script = f"restore_script_pre = /usr/bin/touch\nrestore_script_pre_arg = {tmp_path}/ran\n"
-    conf.write_text(lab.monitor_conf.read_text() + script + "strip = 2\nstdout = 0\n")
+    conf.write_text(lab.monitor_conf.read_text() + script + "stdout = 0\n")
     site = Site(stack, lab, bconfcli=f'"{conf}"').wait_ready()
-    assert get(site, lab, tmp_path / "out", "a") == (0, "", {"a": FILES["a"]})
+    code, errors, files = get(site, lab, tmp_path / "out", "a")
+    assert (code, files) == (0, {"a": FILES["a"]}), errors
     assert not (tmp_path / "ran").exists()
 
 

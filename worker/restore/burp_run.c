@@ -41,24 +41,31 @@ static void write_escaped(FILE *out, const char *text, const char *specials)
         fprintf(out, "%s%c", strchr(specials, *text) ? "\\" : "", *text);
 }
 
-/* bconfcli may be a real client's, with settings and scripts that are meant for its own restores.
- */
-static void write_conf(FILE *out, const burp_run_t *run, const char *bconfcli)
+/* bconfcli may be a real client's, with scripts that are meant for its own restores. */
+static bool has_scripts(const char *bconfcli)
 {
-    static const char *const scripts[] = {"restore_script", "restore_script_pre",
-                                          "restore_script_post"};
+    static const char *const names[] = {"restore_script", "restore_script_pre",
+                                        "restore_script_post"};
+    bool has_any = false;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        char *script = burp_conf_get(bconfcli, names[i], &(problem_t){0});
+        has_any |= script && *script;
+        free(script);
+    }
+    return has_any;
+}
+
+static void write_conf(FILE *out, const burp_run_t *run, const char *bconfcli,
+                       bool replaces_scripts)
+{
     fputs(". ", out);
     write_escaped(out, bconfcli, "\\*?[");
     fprintf(out,
-            "\nstdout = 1\nsyslog = 0\nprogress_counter = 0\nserver_can_restore = 0\nstrip = 0\n"
+            "\nstdout = 1\nsyslog = 0\nprogress_counter = 0\nserver_can_restore = 0\n"
             "network_timeout = %.0f\n",
             MAX(to_seconds(run->silence), 1));
-    for (size_t i = 0; i < COUNT_OF(scripts); i++) {
-        char *script = burp_conf_get(bconfcli, scripts[i], &(problem_t){0});
-        if (script && *script)
-            fprintf(out, "%s = /bin/true\n", scripts[i]);
-        free(script);
-    }
+    if (replaces_scripts)
+        fputs("restore_script = /bin/true\n", out);
     if (run->list.size)
         fprintf(out, "restore_list = /proc/self/fd/%d\n", LIST);
     if (*run->password) {
@@ -68,10 +75,10 @@ static void write_conf(FILE *out, const burp_run_t *run, const char *bconfcli)
     }
 }
 
-static int make_conf(const burp_run_t *run, const char *bconfcli)
+static int make_conf(const burp_run_t *run, const char *bconfcli, bool replaces_scripts)
 {
     printout_t conf;
-    write_conf(printout_open(&conf), run, bconfcli);
+    write_conf(printout_open(&conf), run, bconfcli, replaces_scripts);
     char *text = printout_take(&conf);
     int fd = file_in_memory(bytes_of(text));
     sodium_memzero(text, conf.size);
@@ -98,17 +105,18 @@ static bool start(running_t *running, const char *bconfcli, problem_t *problem)
                           run->directory ? "-d" : NULL,
                           run->directory,
                           NULL};
+    bool replaces_scripts = has_scripts(bconfcli);
     int output[2] = {-1, -1};
     bool is_ready = pipe2(output, O_CLOEXEC) == 0;
     process_plan_t plan = {
         .argv = argv,
-        .preload = "/proc/self/fd/3",
+        .preload = replaces_scripts ? NULL : "/proc/self/fd/3", /* a script could not load it */
         .fds = {[NO_INPUT] = open("/dev/null", O_RDONLY | O_CLOEXEC),
                 [OUTPUT] = output[1],
                 [ERRORS] = fcntl(output[1], F_DUPFD_CLOEXEC, 0),
                 [SHIM] =
                     file_in_memory((bytes_t){shim_image, (size_t)(shim_image_end - shim_image)}),
-                [CONF] = make_conf(run, bconfcli),
+                [CONF] = make_conf(run, bconfcli, replaces_scripts),
                 [LIST] = file_in_memory(run->list)},
         .fd_count = FD_COUNT,
     };
