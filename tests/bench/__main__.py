@@ -19,6 +19,7 @@ BENCHMARKS = [
     "crowds",
     "hosts",
     "burpui",
+    "sites",
     "gateway",
     "memory",
     "fleet",

@@ -6,6 +6,7 @@ Keyword arguments with a capital are sections of its configuration: `ZMQ={"crede
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import http.client
 import json
@@ -135,9 +136,10 @@ class Response(NamedTuple):
 
 
 class BurpUI(Service):
-    """The web app under gunicorn, with no login."""
+    """The web app under gunicorn, with no login unless its sections ask for one."""
 
     LOADED = "a worker has loaded Burp-UI"
+    login: tuple[str, str] | None = None  # a user and a password for `request`
 
     def __init__(
         self,
@@ -172,6 +174,10 @@ class BurpUI(Service):
     ) -> Response:
         """It bypasses Burp-UI's own cache of pages. `path` is not yet quoted."""
         headers = {"X-No-Cache": "True"}
+        if self.login:
+            headers["Authorization"] = (
+                "Basic " + base64.b64encode(":".join(self.login).encode()).decode()
+            )
         if form:
             headers["Content-Type"] = "application/x-www-form-urlencoded"
         target = quote(path) + ("?" + urlencode(query, doseq=True) if query else "")

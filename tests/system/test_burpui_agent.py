@@ -1,9 +1,11 @@
 """Two sites behind one broker: Burp-UI's `backend = multi` asks a bui-agent for each.
 
 The agents are the stand-alone package, burpui_agent, with `backend = zmq` and no burp at hand.
+Beside them runs a Burp-UI with `server = *`, which must give the same answers.
 """
 
 import contextlib
+import copy
 from types import SimpleNamespace
 
 import pytest
@@ -17,6 +19,44 @@ pytestmark = needs_burpui
 
 # The number of each client's backups. `web` is a different machine at each site.
 SITES = {"paris": {"web": 1, "mail": 4}, "lyon": {"web": 1, "db": 2, "files": 3}}
+
+USERS = {
+    "BASIC:AUTH": {
+        "mixed": "true",
+        **dict.fromkeys(["admin", "mod", "local", "picky", "reader"], "pw"),
+    },
+    "BASIC:ACL": {
+        "admin": "admin",
+        "+moderator": "mod",
+        "local": """'{"agents": {"lyon": ["*"]}}'""",
+        "picky": """'{"agents": {"lyon": ["d*"]}}'""",
+        "reader": """'{"agents": {"ro": ["lyon"]}}'""",
+    },
+    "Global": {"auth": "basic", "acl": "basic"},
+}
+ROUTES = [
+    "servers/stats",
+    "servers/report",
+    "clients/all",
+    "clients/running",
+    "clients/backup-running",
+    "misc/about",
+    "misc/history",
+    "misc/monitor",
+    *(
+        route.format(site)
+        for site in SITES
+        for route in [
+            "clients/{}/stats",
+            "clients/{}/report",
+            "client/{}/stats/web",
+            "client/{}/report/web",
+            "client/{}/browse/web/1",
+            "client/{}/browseall/web/1",
+            "misc/{}/history",
+        ]
+    ),
+]
 
 
 def fill(lab, site):
@@ -47,16 +87,22 @@ def sites(tmp_path_factory):
             "lyon": {"credentials": broker.add_key("any-agent"), "server": "lyon"},
         }
         agents = {site: Agent(place / site, "zmq", ZMQ=settings[site]) for site in SITES}
-        ui = BurpUI(place / "ui", "multi", **{f"Agent:{s}": agents[s].section for s in SITES})
-        exits.callback(ui.stop)
-        ui.start()
+        ui = BurpUI(
+            place / "ui", "multi", **USERS, **{f"Agent:{s}": agents[s].section for s in SITES}
+        )
+        own = BurpUI(
+            place / "own", "zmq", **USERS, ZMQ={"credentials": broker.admin, "server": "*"}
+        )
+        for each in (ui, own):
+            each.login = "admin", "pw"
+            exits.callback(each.start().stop)
         for site in SITES:
             broker.wait_ready(1, site)  # an agent would wait only 15 s
             exits.callback(agents[site].stop)
             agents[site].start()
-        for service in (ui, *agents.values()):
+        for service in (ui, own, *agents.values()):
             service.wait_ready()
-        yield SimpleNamespace(ui=ui, labs=labs, broker=broker, workers=workers)
+        yield SimpleNamespace(ui=ui, own=own, labs=labs, broker=broker, workers=workers)
 
 
 def test_both_sites_are_listed(sites):
@@ -91,6 +137,33 @@ def test_clients_of_one_name_keep_their_own_files(sites, site):
 def test_pages_render(sites, page):
     response = sites.ui.get(page)
     assert response.status == 200, response.text
+
+
+def without_order_or_colours(value):
+    if isinstance(value, dict):
+        return {
+            key: without_order_or_colours(item) for key, item in value.items() if "olor" not in key
+        }
+    return (
+        sorted(map(without_order_or_colours, value), key=repr) if isinstance(value, list) else value
+    )
+
+
+def answer(ui, user, route):
+    ui = copy.copy(ui)
+    ui.login = user, "pw"
+    response = ui.get(f"/api/{route}")
+    return without_order_or_colours(response.json()) if response.status == 200 else response.status
+
+
+@pytest.mark.parametrize("user", ["admin", "mod", "local", "picky", "reader"])
+def test_one_key_gives_what_agents_give(sites, user):
+    ours = {route: answer(sites.own, user, route) for route in ROUTES}
+    assert ours == {route: answer(sites.ui, user, route) for route in ROUTES}
+    if user == "admin":
+        assert not [route for route in ROUTES if isinstance(ours[route], int)]
+    if user == "local":
+        assert (ours["clients/paris/stats"], len(ours["clients/lyon/stats"])) == (403, 4)
 
 
 def test_site_that_is_down_is_an_error_while_the_other_works(sites):

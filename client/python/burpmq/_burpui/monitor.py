@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
@@ -12,8 +13,9 @@ from typing import Any, Callable, NamedTuple, NoReturn
 from burpmq import _methods
 from burpmq._burpui import web
 from burpmq._client import Client
-from burpmq._core.call import Call
+from burpmq._core.call import Call, Stream
 from burpmq._errors import TRANSIENT, BadQuery, Error, NotFound
+from burpmq._records import Entry
 from burpmq._requests import Options
 
 OWN_AGE = 1.0  # a reply is reused here for no longer, whatever max_age is
@@ -21,13 +23,30 @@ VERSIONS_AGE = 60.0
 PROBE_TIMEOUT = 5.0
 MASK = "\N{REPLACEMENT CHARACTER}"
 
-# The replies that the running call into the backend has seen, or their failures.
-_view: ContextVar[dict[str, Any] | None] = ContextVar("view", default=None)
+# For each monitor, the replies that the running call into the backend has seen, or their failures.
+_view: ContextVar[dict[object, Any] | None] = ContextVar("view", default=None)
 
 
-def _current_view() -> dict[str, Any]:
+def has_view() -> bool:
+    return web.request_view() is not None or _view.get() is not None
+
+
+def view_of(owner: object) -> dict[str, Any]:
     """A web request is one view, however many calls it makes. Outside any, nothing is kept."""
-    return next(view for view in (web.request_view(), _view.get(), {}) if view is not None)
+    views = next(view for view in (web.request_view(), _view.get(), {}) if view is not None)
+    own: dict[str, Any] = views.setdefault(owner, {})
+    return own
+
+
+@contextlib.contextmanager
+def one_view() -> Iterator[None]:
+    """Within it nothing is asked twice, so that answers agree with one another."""
+    token = _view.set({}) if _view.get() is None else None
+    try:
+        yield
+    finally:
+        if token:
+            _view.reset(token)
 
 
 def _masked(name: str) -> str:
@@ -41,23 +60,17 @@ class Recent(NamedTuple):
 
 
 class Monitor:
-    """`failure` makes the exception that Burp-UI shows."""
+    """`site` is the server to ask, if it is one of several. `failure` makes what Burp-UI shows."""
 
-    def __init__(self, client: Client, max_age: float, failure: Callable[[str], Exception]) -> None:
+    def __init__(
+        self, client: Client, site: str | None, max_age: float, failure: Callable[[str], Exception]
+    ) -> None:
         self._client, self._max_age, self._failure = client, max_age, failure
+        self._options: Options = {"server": site} if site else {}
+        self._requests = client._requests.using(self._options)
         self._lists: dict[str, Recent] = {}  # `c:` and each `c:X`, so no larger than the fleet
         self._versions: dict[str, str] = {}
-        self._versions_at = 0.0
-
-    @contextlib.contextmanager
-    def one_view(self) -> Iterator[None]:
-        """Within it nothing is asked twice, so that answers agree with one another."""
-        token = _view.set({}) if _view.get() is None else None
-        try:
-            yield
-        finally:
-            if token:
-                _view.reset(token)
+        self._versions_at = -math.inf
 
     def _read(self, query: str, call: Call) -> Any:
         if call.error:
@@ -71,13 +84,23 @@ class Monitor:
             self._lists[query] = Recent(expires_at, call.data, reply)
         return reply
 
-    def _ask(self, queries: list[str], options: Options) -> dict[str, Any]:
-        calls = self._client._requests.using(options).queries([query + "\n" for query in queries])
-        self._client._run(_methods.wait_for(calls))
-        return {query: self._read(query, call) for query, call in zip(queries, calls)}
+    def _calls(self, queries: list[str], options: Options) -> dict[str, Call]:
+        calls = self._requests.using(options).queries([query + "\n" for query in queries])
+        return dict(zip(queries, calls))
 
-    def _gather(self, queries: Iterable[str], options: Options) -> dict[str, Any]:
-        view = _current_view()
+    def _wait_for(self, calls: Iterable[Call]) -> None:
+        if calls := list(calls):
+            self._client._run(_methods.wait_for(calls))
+
+    def _replies(self, calls: Mapping[str, Call]) -> dict[str, Any]:
+        return {query: self._read(query, call) for query, call in calls.items()}
+
+    def _ask(self, queries: list[str], options: Options) -> dict[str, Any]:
+        self._wait_for((calls := self._calls(queries, options)).values())
+        return self._replies(calls)
+
+    def _unknown(self, queries: Iterable[str], view: dict[str, Any]) -> list[str]:
+        """Adds to the view what is recent enough, and returns the rest."""
         now, missing = time.monotonic(), []
         for query in queries:
             if query not in view:
@@ -86,9 +109,23 @@ class Monitor:
                     view[query] = known.reply
                 else:
                     missing.append(query)
-        if missing:
-            view.update(self._ask(list(dict.fromkeys(missing)), options))
+        return list(dict.fromkeys(missing))
+
+    def _gather(self, queries: Iterable[str], options: Options) -> dict[str, Any]:
+        view = view_of(self)
+        if missing := self._unknown(queries, view):
+            view.update(self._ask(missing, options))
         return view
+
+    def presume(self, error: Error) -> None:
+        """For this view, the server can't list its clients."""
+        view_of(self).setdefault("c:", error)
+
+    def client_queries(self) -> list[str]:
+        """`c:X` for each client in this view's `c:`."""
+        reply = view_of(self).get("c:")
+        rows = reply["clients"] if isinstance(reply, dict) else []
+        return [f"c:{row['name']}" for row in rows if ":" not in row["name"]]
 
     def prefetch(self, queries: Iterable[str]) -> None:
         """Pipelines the queries that this view is about to need."""
@@ -96,7 +133,7 @@ class Monitor:
 
     def release(self, query: str) -> None:
         """Drops a reply that this view won't need again: one page may read thousands."""
-        _current_view().pop(query, None)
+        view_of(self).pop(query, None)
 
     def ask(self, query: str, timeout: float | None = None, cache: bool = True) -> Any:
         """The reply, or None where burp would warn. Raises burpmq's errors."""
@@ -118,7 +155,9 @@ class Monitor:
             self._fail(error)
 
     def _fail(self, error: Error) -> NoReturn:
-        web.abort_if_forgiving(f"burpmq: {error}")
+        web.forbid_caching()
+        if not self._options or web.names_a_server():  # otherwise the other servers are still shown
+            web.abort_if_forgiving(f"burpmq: {error}")
         raise self._failure(f"burpmq: {error}") from None
 
     def counters(self, limits: Mapping[str, int]) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -127,13 +166,12 @@ class Monitor:
         It leaves out what the method `backups` can't give, which for an older worker or broker is
         everything, and what this view has already asked for.
         """
-        view, calls = _current_view(), {}
+        view, calls = view_of(self), {}
         for client, limit in limits.items():
             if (asked := f"{limit} backups of {client}") not in view:
                 view[asked], parameters = True, {"counters": True, "limit": limit}
-                calls[client] = self._client._requests.method(Call, "backups", client, parameters)
-        if calls:
-            self._client._run(_methods.wait_for(list(calls.values())))
+                calls[client] = self._requests.method(Call, "backups", client, parameters)
+        self._wait_for(calls.values())
         for client, call in calls.items():
             try:
                 backups = _methods.backups_in(call)
@@ -151,7 +189,9 @@ class Monitor:
         parent = self.unmask(client, backup, parent)
         try:
             entries = (
-                self._client.directory(client, backup, parent or slash) if MASK in name else []
+                self._client.directory(client, backup, parent or slash, **self._options)
+                if MASK in name
+                else []
             )
         except Error as error:
             raise self._failure(f"burpmq: {error}") from None
@@ -165,13 +205,43 @@ class Monitor:
         self._ask([f"c:{client}"], {"max_age": 0})
         time.sleep(2 * OWN_AGE)  # burp's own `c:` takes as long
 
+    def verdicts(self) -> dict[str, Any]:
+        """The rows of the method `health`, by name."""
+        view = view_of(self)
+        if "verdicts" not in view:
+            rows = _methods.rows([self._requests.method(Stream, "health", "", {})], dict)
+            try:
+                view["verdicts"] = {
+                    _masked(row["name"]): row for row in self._client._iterate(rows)
+                }
+            except Error as error:
+                self._fail(error)
+        verdicts: dict[str, Any] = view["verdicts"]
+        return verdicts
+
+    def walk(self, client: str, backup: int, path: str) -> Iterator[Entry]:
+        return self._client.walk(client, backup, path, **self._options)
+
+    def restore(
+        self, client: str, backup: int, paths: list[str], password: str | None
+    ) -> Iterator[bytes]:
+        return self._client.restore(client, backup, paths, password=password, **self._options)
+
+    def _versions_call(self, max_age: float) -> Call | None:
+        if time.monotonic() < self._versions_at + max_age:
+            return None
+        return self._requests.using({"timeout": PROBE_TIMEOUT}).message("versions")
+
+    def _take_versions(self, call: Call) -> None:
+        if not call.error:
+            self._versions, self._versions_at = json.loads(call.data), time.monotonic()
+
     def versions(self, max_age: float = VERSIONS_AGE) -> dict[str, str]:
-        if not self._versions or time.monotonic() >= self._versions_at + max_age:
-            call = self._client._requests.using({"timeout": PROBE_TIMEOUT}).message("versions")
-            self._client._run(_methods.wait_for([call]))
+        if call := self._versions_call(max_age):
+            self._wait_for([call])
             if call.error:
                 raise self._failure(f"burpmq: {call.error}")
-            self._versions, self._versions_at = json.loads(call.data), time.monotonic()
+            self._take_versions(call)
         return self._versions
 
     def _version(self, whose: str) -> str | None:
@@ -193,3 +263,24 @@ class Monitor:
         with contextlib.suppress(Exception):
             return bool(self.versions(max_age=0))
         return False
+
+
+def prefetch_all(queries: Mapping[Monitor, list[str]]) -> None:
+    """As Monitor.prefetch, for several servers at once over one connection, and with their versions."""
+    calls = {
+        each: each._calls(each._unknown(wanted, view_of(each)), {})
+        for each, wanted in queries.items()
+    }
+    versions = {
+        each: call
+        for each in queries
+        if calls[each] and (call := each._versions_call(VERSIONS_AGE / 2))
+    }
+    if queries:
+        next(iter(queries))._wait_for(
+            [*versions.values(), *(call for own in calls.values() for call in own.values())]
+        )
+    for each, own in calls.items():
+        view_of(each).update(each._replies(own))
+    for each, call in versions.items():
+        each._take_versions(call)

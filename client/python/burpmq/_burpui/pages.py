@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Callable, TypeVar, cast
 
-from burpmq._burpui.monitor import MASK, Monitor
+from burpmq._burpui.monitor import MASK, Monitor, one_view
 from burpmq._burpui.stats import Key, Stats, StatsMemory, key_of
 from burpmq._errors import BurpError, Error, Timeout
 
@@ -26,7 +26,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 def in_one_view(method: Method) -> Method:
     @functools.wraps(method)
     def wrapper(self: Pages, *args: Any, **kwargs: Any) -> Any:
-        with self.monitor.one_view():
+        with one_view():
             return method(self, *args, **kwargs)
 
     return cast(Method, wrapper)
@@ -237,7 +237,24 @@ class Pages(Burp2):  # type: ignore[misc]
                 [(row["name"], row["backups"][0]) for row in idle if _has_stats(row["backups"][0])]
             )
             self._prefetch_systems(row["name"] for row in idle)
-        return super().get_all_clients(last_attempt=last_attempt)
+        rows = super().get_all_clients(last_attempt=last_attempt)
+        listed = {row["name"]: row["backups"][0] for row in idle} if last_attempt else {}
+        for row in rows:
+            if row["name"] in listed:
+                self._catch_up(row, listed[row["name"]])
+        return rows
+
+    def _catch_up(self, row: Row, listed: Row) -> None:
+        """`c:` lags behind `c:X`, and a last attempt that is newer than the last backup is how a
+        failure looks."""
+        newest = self._get_last_backup(row["name"])
+        is_good = newest and not {"working", "finishing"}.intersection(newest["flags"])
+        if (
+            newest
+            and is_good
+            and (newest["timestamp"] > listed["timestamp"] or listed["number"] != newest["number"])
+        ):
+            row["last"] = row["last_attempt"]
 
     @in_one_view
     def get_clients_report(self, clients: list[Row], agent: object = None) -> Any:
