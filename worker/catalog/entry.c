@@ -53,7 +53,8 @@ size_t entry_pack(blob_t *out, entry_context_t *context, const entry_t *entry)
     pack_string(out, bytes_after(entry->path, shared));
     pack_number(out, entry->count);
     uint32_t next = 0;
-    for (const span_t *span = entry->spans; span < entry->spans + entry->count; span++) {
+    for (size_t place = 0; place < entry->count; place++) {
+        const span_t *span = &entry->spans[place];
         pack_number(out, span->first - next);
         pack_number(out, span->last - span->first);
         next = span->last + 1;

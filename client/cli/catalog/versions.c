@@ -7,6 +7,7 @@
 #include "client/cli/catalog/row.h"
 #include "client/cli/listing.h"
 #include "client/cli/output.h"
+#include "proto/file_type.h"
 
 static bool has_type(const json_t *row, const char *type)
 {
@@ -94,7 +95,8 @@ void versions_print(void *arg, const json_t *row)
     if (versions->shows_owner)
         print_owner(out, row);
     human_t size = human_size(json_integer(row, "size"));
-    fprintf(out, "  %9s  %s  ", has_type(row, "file") ? size.text : json_text(row, "type"),
+    fprintf(out, "  %9s  %s  ",
+            has_type(row, "file") ? size.text : file_type_of(json_integer(row, "mode"))->name,
             human_date(json_integer(row, "mtime")).text);
     print_backups(out, row);
     if (has_type(row, "symlink")) {
