@@ -73,6 +73,7 @@ const restore_refusal_t *restore_find_refusal(bytes_t output)
         {"Client restore is not allowed", STATUS_DENIED,
          "burp's server does not allow it. Set client_can_restore = 1 there, for this client and "
          "for the worker's own"},
+        {"Client verify is not allowed", STATUS_DENIED, "burp's server has client_can_verify = 0"},
         {"extra comms failed", STATUS_DENIED,
          "burp's server does not allow it. Name the worker's own client as a restore_client of "
          "this one"},

@@ -1,6 +1,7 @@
 /* burpmq get: restores files and folders, to a directory or as a tar archive. */
 #include <archive_entry.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include "base/runtime/alloc.h"
 #include "base/runtime/human.h"
 #include "client/cli/command.h"
+#include "client/cli/fatal_signal.h"
 #include "client/cli/restore/download.h"
 #include "client/cli/restore/draft.h"
 #include "client/cli/restore/unpack.h"
@@ -70,9 +72,11 @@ static bool copy_archive(download_t *download, FILE *out, const char *name)
     return download->failure.status == BURPMQ_OK;
 }
 
-/* tar takes an archive that ends between two entries for a whole one. So this adds the header of a
- * file whose contents never come. */
-static void spoil_archive(void)
+/* tar takes an archive that ends between two entries for a whole one. So one that has failed ends
+ * with this: the header of a file whose contents never come. */
+static char spoiler[512];
+
+static void make_spoiler(void)
 {
     struct archive *archive = must(archive_write_new());
     struct archive_entry *entry = must(archive_entry_new());
@@ -81,20 +85,38 @@ static void spoil_archive(void)
     archive_entry_set_size(entry, 1 << 20);
     archive_write_set_format_ustar(archive);
     archive_write_set_bytes_per_block(archive, 0);
-    archive_write_open_fd(archive, STDOUT_FILENO);
+    size_t size;
+    archive_write_open_memory(archive, spoiler, sizeof spoiler, &size);
     archive_write_header(archive, entry);
     archive_write_fail(archive);
     archive_write_free(archive);
     archive_entry_free(entry);
 }
 
+static void spoil_archive(void)
+{
+    if (write(STDOUT_FILENO, spoiler, sizeof spoiler) < 0)
+        return; /* the reader has gone */
+}
+
+/* A reader that takes nothing must not keep a signal from ending the command. */
+static void spoil_archive_at_signal(void)
+{
+    if (poll(&(struct pollfd){STDOUT_FILENO, POLLOUT}, 1, 1000) > 0)
+        spoil_archive();
+}
+
 static exit_code_t to_pipe(download_t *download)
 {
-    if (isatty(STDOUT_FILENO))
+    if (isatty(STDOUT_FILENO)) {
         (void)FAIL_AS(&download->failure, BURPMQ_BAD_QUERY,
                       "an archive is not for a terminal. Pipe it, or name a file after --tar");
-    else if (!download_prepare(download) || !download_start(download, false) ||
-             !copy_archive(download, stdout, "standard output"))
+        return download_end(download);
+    }
+    make_spoiler();
+    fatal_signal_add(spoil_archive_at_signal);
+    if (!download_prepare(download) || !download_start(download, false) ||
+        !copy_archive(download, stdout, "standard output"))
         spoil_archive();
     return download_end(download);
 }

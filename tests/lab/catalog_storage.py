@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import gzip
+import hashlib
 import os
 import shutil
 import stat
@@ -79,8 +80,8 @@ def _line(kind: bytes, text: bytes) -> bytes:
     return b"%b%04X%b\n" % (kind, len(text), text)
 
 
-def manifest_record(path: str, entry: Entry) -> bytes:
-    """The lines that a manifest has for one entry."""
+def manifest_record(path: str, entry: Entry, contents: bytes | None = None) -> bytes:
+    """The lines that a manifest has for one entry. Without `contents`, its checksum is made up."""
     name = os.fsencode(path)
     fields = (65024, entry.inode, entry.mode, 1, entry.uid, entry.gid, 0, entry.size, 4096)
     fields_too = ((entry.size + 4095) // 4096 * 8, entry.atime, entry.mtime, entry.ctime)
@@ -91,6 +92,8 @@ def manifest_record(path: str, entry: Entry) -> bytes:
     if not stat.S_ISREG(entry.mode):
         return head + _line(b"d" if stat.S_ISDIR(entry.mode) else b"s", name)
     checksum = b"%d:%032x" % (entry.size, hash(entry[:6]) ** 3 % 2**128)
+    if contents is not None:
+        checksum = f"{len(contents)}:{hashlib.md5(contents).hexdigest()}".encode()
     return _line(b"t", b"t" + name) + head + _line(b"f", name) + _line(b"x", checksum)
 
 

@@ -99,7 +99,9 @@ def _drain(fifo: int) -> None:
 
 
 @contextlib.contextmanager
-def held(lab: Lab, name: str, number: int) -> Iterator[Callable[[], object]]:
+def held(
+    lab: Lab, name: str, number: int, log: str = "restorelog"
+) -> Iterator[Callable[[], object]]:
     """Meanwhile burp's server stops in a restore of that backup, with its lock and its list taken.
 
     It yields a function that waits for that. The restore's log is a FIFO, which nobody reads yet.
@@ -107,14 +109,14 @@ def held(lab: Lab, name: str, number: int) -> Iterator[Callable[[], object]]:
     backup = backup_dir(lab, name, number)
     fifo = lab.dir / f"gate-{name}-{number}"
     os.mkfifo(fifo)
-    (backup / "restorelog").symlink_to(fifo)
+    (backup / log).symlink_to(fifo)
     try:
         yield lambda: wait_for("the restore to begin", (backup / "lockfile.read").exists)
     finally:
         # The server gives up its lock only after it has compressed the log.
         if backup.exists():
             (backup / "gate").touch()
-            (backup / "gate").replace(backup / "restorelog")
+            (backup / "gate").replace(backup / log)
         reader = os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)
         fifo.unlink()
         os.set_blocking(reader, True)

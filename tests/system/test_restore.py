@@ -10,6 +10,7 @@ import stat
 import subprocess
 import tarfile
 import tempfile
+import threading
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -19,7 +20,7 @@ from conftest import AWKWARD_NAMES
 from lab.burp import Lab
 from lab.host import BUILD
 from lab.network import Network, NoNamespaces
-from lab.restores import below, describe
+from lab.restores import backup_dir, below, describe
 from lab.stack import Stack
 
 NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
@@ -79,6 +80,16 @@ def back_up(lab):
     for name in ("a", "b"):
         (lab.data / "vault" / name).write_text(name * 5000)
     lab.backup("vault")
+
+    lab.add_client("dump", read_all_fifos=1)
+    os.mkfifo(pipe := lab.data / "dump/pipe")
+    threading.Thread(target=pipe.write_text, args=["rows" * 1000], daemon=True).start()
+    lab.backup("dump")
+
+    lab.add_client("plug")
+    with socket.socket(socket.AF_UNIX) as plug:
+        plug.bind(str(lab.data / "plug/socket"))
+    lab.backup("plug")
 
     lab.add_client("many")
     for n in range(MANY):
@@ -216,14 +227,27 @@ def test_an_encrypted_backup_needs_its_password_which_is_never_shown(site, tmp_p
     )
 
 
+def test_a_missing_delta_does_not_give_the_later_version(site, tmp_path):
+    (delta,) = backup_dir(site.lab, "web", 1).glob("deltas.reverse/**/size1000001")
+    delta.rename(tmp_path / "delta")
+    result = site.cli("get", "web", 1, site.top, "--to", tmp_path)
+    (tmp_path / "delta").rename(delta)
+    assert (result.returncode, "size1000001: `burp -a v` finds" in result.stderr) == (3, True), (
+        result.stderr
+    )
+    assert site.first.keys() - describe(below(tmp_path, site.top)).keys() == {"size1000001"}
+
+
+def test_what_was_read_from_a_fifo_comes_as_a_file(site, tmp_path):
+    pipe = site.lab.data / "dump/pipe"
+    assert site.cli("cat", "dump", 1, pipe).stdout == "rows" * 1000
+    get(site, tmp_path, "dump", 1, "/")
+    assert below(tmp_path, pipe).is_file()
+    assert site.cli("cat", "web", 1, site.top / "pipe").returncode == 2
+
+
 def test_a_socket_is_left_out_with_a_note(site, tmp_path):
-    site.lab.add_client("plug")
-    with socket.socket(socket.AF_UNIX) as plug:
-        plug.bind(str(site.lab.data / "plug/socket"))
-    site.lab.backup("plug")
-    site.lab.restart()
-    site.broker.wait_ready(2)
-    result = site.cli("get", "plug", 1, "/", "--to", tmp_path, "--max-age=0")
+    result = site.cli("get", "plug", 1, "/", "--to", tmp_path)
     assert (result.returncode, "skipped: " in result.stderr) == (0, True), result.stderr
 
 

@@ -108,7 +108,7 @@ def flip_a_byte(path):
 @pytest.mark.parametrize(
     ("harm", "cause"),
     [
-        (cut_short, "finds damage"),
+        (cut_short, "stored copy damaged"),
         (flip_a_byte, "could not unpack"),
         (os.unlink, "did not restore"),
     ],
@@ -178,8 +178,8 @@ def test_a_corrupt_or_short_manifest_gives_nothing(site, lab, tmp_path, tail):
 def invent(lab, name, entries):
     """A client whose backup has these (path, mode, listed size, stored bytes, link)."""
     records = [
-        manifest_record(path, Entry(mode, 0, 0, size, 1, 1, link))
-        for path, mode, size, _, link in entries
+        manifest_record(path, Entry(mode, 0, 0, size, 1, 1, link), data)
+        for path, mode, size, data, link in entries
     ]
     Storage(lab, name).add(1, 1_700_000_000, compress(records), has_stats=False)
     for path, _, _, data, _ in entries:
@@ -237,6 +237,38 @@ def test_a_manifest_cannot_fetch_a_file_of_the_workers_host(site, lab, tmp_path)
     assert (result.returncode, "no real file can have this path" in result.stderr) == (3, True)
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["a"]
     assert (tmp_path / "private/key").read_text() == "12345"
+
+
+def test_each_file_of_the_wrong_size_is_judged_alone_whatever_its_name(site, lab, tmp_path):
+    names = ["log", "disk needs recovery", "café", "restore found it"]
+    sizes = dict(zip(names, [4, 50_000, 50_000, 50_000]))
+    data, file = random.randbytes(50_000), stat.S_IFREG | 0o644
+    invent(lab, "odd", [(f"/{name}", file, sizes[name], data, "") for name in sorted(names)])
+    for name in names[1:3]:
+        os.truncate(backup_dir(lab, "odd", 1) / "data/t" / name, 20_000)
+    wait_for("odd", lambda: '"odd"' in site.cli("query", "c:").stdout)
+    result = site.cli("get", "odd", 1, *(f"/{name}" for name in names), "--to", tmp_path)
+    assert (result.returncode, "changed: /log" in result.stderr) == (3, True), result.stderr
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {
+        "log": data,
+        names[3]: data,
+    }
+
+
+def test_a_check_that_gets_another_list_proves_nothing(site, lab, tmp_path):
+    for name in LONG[:3]:
+        cut_short(stored(lab, "web", lab.data / "web" / name))
+    with held(lab, "web", 1, "verifylog") as begun:
+        process = start_list(site, lab, tmp_path, 1, LONG[:3])
+        wait_for(
+            "the check",
+            lambda: (backup_dir(lab, "web", 1) / "restorelog.gz").exists() and not site.restoring(),
+        )
+        begun()
+        path = os.fsencode(lab.data / "web" / LONG[3])
+        (lab.spool / "web/restore_list").write_bytes(b"f%04X%b\n" % (len(path), path))
+    code, errors = finish(process)
+    assert (code, arrived(lab, tmp_path), "could not check" in errors) == (3, {}, True)
 
 
 # Refusals
@@ -481,6 +513,19 @@ def test_a_kill_in_mid_stream_leaves_no_half_file_and_no_repeat(stack, lab, tmp_
     assert not list(top.iterdir())
     site.wait_until_clean()
     assert site.worker.log().count("restoring from backup") == 1
+
+
+def test_a_tar_reader_notices_a_command_that_is_ended(site, lab):
+    with held(lab, "web", 1) as begun:
+        process = site.start("get", "web", 1, "/", "--tar", "-", stdout=subprocess.PIPE)
+        begun()
+        process.terminate()
+        listing = subprocess.run(["tar", "-t"], stdin=process.stdout, capture_output=True)
+    assert (finish(process)[0], listing.returncode, listing.stdout) == (
+        -signal.SIGTERM,
+        2,
+        b"RESTORE-FAILED\n",
+    )
 
 
 def test_a_tar_reader_notices_a_worker_that_is_killed(stack, lab):

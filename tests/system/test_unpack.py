@@ -20,7 +20,7 @@ def scripted_site(tmp_path_factory):
 
 @pytest.fixture
 def get(scripted_site, tmp_path):
-    """Unpacks entries of (name, type, link or contents) into tmp_path/to, beside tmp_path/outside."""
+    """Unpacks entries of (name, type, link or contents) into `to`, beside `outside`."""
     broker, worker, key = scripted_site
     (tmp_path / "to").mkdir()
     (tmp_path / "outside").mkdir()

@@ -14,7 +14,7 @@
 #include "worker/burp/shim.h"
 #include "worker/common/printout.h"
 
-enum { LINE_MOST = 64 << 10, EXIT_WITH_WARNINGS = 2 };
+enum { LINE_MOST = 64 << 10, LIST_PATH_MAX = 0xffff, EXIT_WITH_WARNINGS = 2 };
 
 #define CHECK_PERIOD MILLISECONDS(100)
 #define EXIT_TIME SECONDS(5)
@@ -61,12 +61,12 @@ static void write_conf(FILE *out, const burp_run_t *run, const char *bconfcli,
     fputs(". ", out);
     write_escaped(out, bconfcli, "\\*?[");
     fprintf(out,
-            "\nstdout = 1\nsyslog = 0\nprogress_counter = 0\nserver_can_restore = 0\n"
+            "\nstdout = 1\nsyslog = 0\nprogress_counter = %d\nserver_can_restore = 0\n"
             "network_timeout = %.0f\n",
-            MAX(to_seconds(run->silence), 1));
+            !run->directory /* for its counts */, MAX(to_seconds(run->silence), 1));
     if (replaces_scripts)
         fputs("restore_script = /bin/true\n", out);
-    if (run->list.size)
+    if (run->has_list)
         fprintf(out, "restore_list = /proc/self/fd/%d\n", LIST);
     if (*run->password) {
         fputs("encryption_password = '", out);
@@ -86,7 +86,21 @@ static int make_conf(const burp_run_t *run, const char *bconfcli, bool replaces_
     return fd;
 }
 
-static bool start(running_t *running, const char *bconfcli, problem_t *problem)
+static int make_list(const burp_run_t *run)
+{
+    printout_t list;
+    printout_open(&list);
+    SELECTION_FOREACH(item, run->selection)
+        if (run->has_list && run->is_listed(item))
+            fprintf(list.out, "f%04zX%.*s\n", MIN(strlen(item->path), (size_t)LIST_PATH_MAX),
+                    LIST_PATH_MAX, item->path);
+    char *text = printout_take(&list);
+    int fd = file_in_memory((bytes_t){text, list.size});
+    free(text);
+    return fd;
+}
+
+static bool start(running_t *running, const char *bconfcli, const char *regex, problem_t *problem)
 {
     const burp_run_t *run = running->run;
     char backup[16];
@@ -101,7 +115,7 @@ static bool start(running_t *running, const char *bconfcli, problem_t *problem)
                           "-b",
                           backup,
                           "-r",
-                          run->regex ? run->regex : "^",
+                          regex,
                           run->directory ? "-d" : NULL,
                           run->directory,
                           NULL};
@@ -117,7 +131,7 @@ static bool start(running_t *running, const char *bconfcli, problem_t *problem)
                 [SHIM] =
                     file_in_memory((bytes_t){shim_image, (size_t)(shim_image_end - shim_image)}),
                 [CONF] = make_conf(run, bconfcli, replaces_scripts),
-                [LIST] = file_in_memory(run->list)},
+                [LIST] = make_list(run)},
         .fd_count = FD_COUNT,
     };
     for (int i = 0; i < FD_COUNT; i++)
@@ -139,7 +153,7 @@ static void take_line(running_t *running, bytes_t line)
         problem_set(&running->cause, "%.*s", BYTES_ARGS(message));
         running->has_error = strcasestr(running->cause.text, "error") != NULL;
     }
-    running->run->take_line(running->run->arg, line);
+    running->run->take_line(running->run->line_arg, line);
 }
 
 /* False once burp has closed its output. */
@@ -179,7 +193,8 @@ static status_t watch(running_t *running, problem_t *problem)
     for (nanos_t due = 0; status == STATUS_OK && read_output(running);) {
         if (clock_now() >= due) {
             due = clock_now() + CHECK_PERIOD;
-            status = running->run->check(running->run->arg, bytes_written(running->pid), problem);
+            status =
+                running->run->check(running->run->check_arg, bytes_written(running->pid), problem);
         }
     }
     int ending = 0;
@@ -200,18 +215,22 @@ static status_t watch(running_t *running, problem_t *problem)
     return STATUS_BURP_ERROR;
 }
 
-status_t burp_run(const burp_run_t *run, problem_t *problem)
+status_t burp_run(burp_run_t *run, problem_t *problem)
 {
     char *bconfcli = realpath(run->bconfcli, NULL);
     if (!bconfcli) {
         file_explain(problem, "read", run->bconfcli);
         return STATUS_UNAVAILABLE;
     }
+    char *regex = restore_regex_for_all(run->paths, run->path_count);
+    run->has_list = !regex;
+    regex = regex ? regex : restore_regex_below(run->selection->top);
     running_t running = {run, .unread = blob_new()};
     status_t status =
-        start(&running, bconfcli, problem) ? watch(&running, problem) : STATUS_UNAVAILABLE;
+        start(&running, bconfcli, regex, problem) ? watch(&running, problem) : STATUS_UNAVAILABLE;
     close(running.output);
     blob_release(&running.unread);
+    free(regex);
     free(bconfcli);
     return status;
 }

@@ -9,9 +9,17 @@
 
 #define BAD_TRANSFER "Could not transfer file in: "
 #define UNPACKABLE "burp could not unpack it. It is damaged, or needs another password"
+#define MISSING "burp did not restore it. Its stored copy may be missing"
 
-/* burp cuts that message here, with its path. */
-enum { MESSAGE_MOST = 255 };
+/* burp cuts a message here, with its path. */
+enum { MESSAGE_MOST = 255, PRINTED_MOST = 240 };
+
+static bool is_printable(const char *path)
+{
+    while (*path >= ' ' && *path <= '~')
+        path++;
+    return !*path;
+}
 
 /* The start of a name, from a path in the staging directory in which burp may double any slash. */
 static char *name_in(const staging_t *staging, bytes_t path)
@@ -25,38 +33,69 @@ static char *name_in(const staging_t *staging, bytes_t path)
     return memmove(name, name + skipped, strlen(name + skipped) + 1);
 }
 
-/* The line may end inside the name, so every file that it could be about is blamed. */
-static bool blame(inspection_t *inspection, bytes_t path)
+bool inspection_blame(selection_t *selection, bytes_t start, bool is_cut, const char *reason)
 {
-    const selection_t *selection = inspection->selection;
-    bool is_cut = strlen(BAD_TRANSFER) + path.size >= MESSAGE_MOST, is_known = false;
-    char *start = name_in(inspection->staging, path);
-    for (size_t i = selection_place(selection, bytes_of(start)); i < selection->count; i++) {
+    bool is_known = false;
+    for (size_t i = selection_place(selection, start); i < selection->count; i++) {
         item_t *item = selection->items[i];
-        bytes_t rest = bytes_of(item->name);
-        if (!bytes_skip(&rest, start))
+        if (!bytes_equal((bytes_t){item->name, strnlen(item->name, start.size)}, start))
             break;
-        if (is_cut || !rest.size || rest.data[0] == '\n') {
+        if (is_cut || !item->name[start.size] || item->name[start.size] == '\n') {
             is_known = true;
-            if (item_has_contents(item))
-                item_judge(item, ITEM_FAILED, UNPACKABLE);
+            if (item_may_have_contents(item))
+                item_judge(item, ITEM_FAILED, reason);
         }
     }
-    free(start);
     return is_known;
 }
 
+bool inspection_blame_printed(selection_t *selection, bytes_t text, const char *reason)
+{
+    if (text.size < strlen("f:0000:") || !strchr("fy", text.data[0]))
+        return false;
+    size_t size =
+        strtoul((char[5]){text.data[2], text.data[3], text.data[4], text.data[5]}, NULL, 16);
+    text = bytes_after(text, strlen("f:0000:"));
+    if (!bytes_start_with(text, "(binary data)")) {
+        bytes_t start = {text.data, MIN(MIN(size, text.size), (size_t)PRINTED_MOST)};
+        bool is_cut = start.size < size;
+        bytes_skip(&start, "/");
+        return inspection_blame(selection, start, is_cut, reason);
+    }
+    bool is_known = false;
+    SELECTION_FOREACH(item, selection) {
+        bool is_such = strlen(item->path) == size && !is_printable(item->path);
+        is_known |= is_such;
+        if (is_such && item_may_have_contents(item))
+            item_judge(item, ITEM_FAILED, reason);
+    }
+    return is_known;
+}
+
+static void blame_transfer(inspection_t *inspection, bytes_t path)
+{
+    char *start = name_in(inspection->staging, path);
+    bool is_cut = strlen(BAD_TRANSFER) + path.size >= MESSAGE_MOST;
+    if (!inspection_blame(inspection->selection, bytes_of(start), is_cut, UNPACKABLE))
+        problem_set(&inspection->distrust, "burp could not unpack %.*s", BYTES_ARGS(path));
+    free(start);
+}
+
+/* burp cuts a long message with its newline, so a line may hold several. */
 void inspection_take_line(inspection_t *inspection, bytes_t line)
 {
-    bytes_t path = bytes_find(line, BAD_TRANSFER);
-    bytes_t borrowed = bytes_find(line, "restore found ");
-    if (path.data && !blame(inspection, path))
-        problem_set(&inspection->distrust, "burp could not unpack %.*s", BYTES_ARGS(path));
-    if (borrowed.data)
-        problem_set(&inspection->distrust,
-                    "the backup lacks a file, and burp took a later one's instead: %.*s",
-                    BYTES_ARGS(borrowed));
-    inspection->doubts_password |= bytes_find(line, "Decryption").data != NULL;
+    inspection->doubts_password |= bytes_find(line, "] Decryption").data != NULL;
+    while ((line = bytes_find(line, "WARNING: ")).data) {
+        bytes_t text = line;
+        if (bytes_skip(&text, BAD_TRANSFER))
+            blame_transfer(inspection, text);
+        else if (bytes_skip(&text, "restore could not find "))
+            inspection_blame_printed(inspection->selection, text, MISSING);
+        else if (bytes_skip(&text, "restore found "))
+            problem_set(&inspection->distrust,
+                        "the backup lacks a file, and burp took a later one's instead: %.*s",
+                        BYTES_ARGS(text));
+    }
 }
 
 /* With its headers, a file is never the size that burp lists. */
@@ -88,6 +127,10 @@ static void on_staged(void *arg, bytes_t name, int64_t size)
         return;
     }
     item->staged_size = size;
+    if (size >= 0 && !S_ISREG(item->mode) && item_may_have_contents(item)) {
+        item->mode = (item->mode & ~S_IFMT) | S_IFREG;
+        item->size = -1;
+    }
     inspection->doubts_password |= item->outcome == ITEM_FAILED && size == 0;
     if (item_has_contents(item) && size > 0 && size != item->size &&
         path_has_drive(bytes_of(item->path)))
@@ -99,8 +142,7 @@ void inspection_check_files(inspection_t *inspection)
     staging_scan(inspection->staging, on_staged, inspection);
     SELECTION_FOREACH(item, inspection->selection) {
         if (item_has_contents(item) && item->staged_size < 0)
-            item_judge(item, ITEM_FAILED,
-                       "burp did not restore it. Its stored copy may be missing");
+            item_judge(item, ITEM_FAILED, MISSING);
         else if (item_has_contents(item) && item->staged_size != item->size)
             item->outcome = ITEM_DOUBTED;
     }

@@ -18,3 +18,11 @@ void inspection_take_line(inspection_t *inspection, bytes_t line);
 
 /* After burp has ended. */
 void inspection_check_files(inspection_t *inspection);
+
+/* burp's messages end at a newline in a name, and sooner if `is_cut`. This fails every file that
+ * one which starts so could be about. False if there is none. */
+bool inspection_blame(selection_t *selection, bytes_t start, bool is_cut, const char *reason);
+
+/* The same for a path as burp's server prints it: "f:SIZE:PATH", or just its size if it is not
+ * ASCII. */
+bool inspection_blame_printed(selection_t *selection, bytes_t text, const char *reason);

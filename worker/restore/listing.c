@@ -10,6 +10,7 @@
 struct listing {
     listing_spec_t spec;
     backup_key_t key; /* its number is 0 until burp has listed the backup */
+    bool is_rebuilt;
     flow_t flow;
     waiter_t *waiter;
     reading_t *reading;
@@ -176,13 +177,17 @@ static void read_from_catalog(listing_t *listing)
     reading_continue(listing->reading);
 }
 
-static backup_key_t find_backup(bytes_t reply, uint32_t number)
+static backup_key_t find_backup(listing_t *listing, bytes_t reply)
 {
     json_t *json = json_parse(reply);
     backup_key_t key = {0};
-    JSON_FOREACH(backup, json_get(reply_row(json), "backups"))
-        if (reply_key(backup).number == number && backup_is_finished(backup))
+    JSON_FOREACH(backup, json_get(reply_row(json), "backups")) {
+        if (reply_key(backup).number == listing->spec.backup && backup_is_finished(backup)) {
             key = reply_key(backup);
+            listing->is_rebuilt = !json_lists(backup, "flags", "current") &&
+                                  !json_lists(backup, "flags", "hardlinked");
+        }
+    }
     json_destroy(&json);
     return key;
 }
@@ -195,7 +200,7 @@ static void on_backups(void *arg, const fetch_result_t *result, nanos_t now)
         end(listing, result->status, result->text, now);
         return;
     }
-    backup_key_t key = find_backup(blob_bytes(result->reply), spec->backup);
+    backup_key_t key = find_backup(listing, blob_bytes(result->reply));
     if (listing->key.number) {
         end(listing, backup_key_equal(key, listing->key) ? STATUS_OK : STATUS_NOT_FOUND,
             "the backup was deleted while it was being restored", now);
@@ -241,4 +246,9 @@ void listing_destroy(listing_t **listing)
 backup_key_t listing_backup(const listing_t *listing)
 {
     return listing->key;
+}
+
+bool listing_is_rebuilt(const listing_t *listing)
+{
+    return listing->is_rebuilt;
 }

@@ -32,3 +32,6 @@ void listing_destroy(listing_t **listing);
 
 /* After a success. */
 backup_key_t listing_backup(const listing_t *listing);
+
+/* Whether burp keeps the backup as deltas against later ones. */
+bool listing_is_rebuilt(const listing_t *listing);

@@ -190,6 +190,7 @@ static void on_listing_done(void *arg, status_t status, const char *text, nanos_
     if (status != STATUS_OK) {
         end(restore, status, text);
     } else if (restore->stage == RESTORE_LISTING) {
+        restore->retrieval.is_rebuilt = listing_is_rebuilt(restore->listing);
         submit(restore, run_retrieval);
         move(restore, RESTORE_RETRIEVING);
     } else if (restore->task_status != STATUS_OK) {

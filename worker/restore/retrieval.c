@@ -4,28 +4,25 @@
 #include <sys/stat.h>
 
 #include "base/runtime/human.h"
-#include "conf/restore_command.h"
 #include "worker/common/directory.h"
-#include "worker/common/printout.h"
 #include "worker/restore/inspection.h"
+#include "worker/restore/verification.h"
 
-enum { BLOCK_SIZE = 4096, CIPHER_BLOCK_SIZE = 16, LIST_PATH_MAX = 0xffff };
+enum { BLOCK_SIZE = 4096, SIZE_SLACK = 16 << 20 };
 
-#define WRONG_PASSWORD "If the backup is encrypted, its password is missing or wrong"
+static bool item_is_not_special(const item_t *item)
+{
+    return S_ISREG(item->mode) || item->outcome == ITEM_FAILED;
+}
 
-typedef struct {
-    retrieval_t *retrieval;
-    inspection_t inspection;
-    bool has_warning; /* from `burp -a v` */
-} job_t;
-
-static bool is_one_file(const selection_t *selection, problem_t *problem)
+static bool is_one_file(const selection_t *selection, bool (*is_file)(const item_t *),
+                        problem_t *problem)
 {
     const char *path = selection->paths[0];
     const item_t *item = selection_find(selection, bytes_of(path + (*path == '/')));
     if (item && S_ISLNK(item->mode))
         return FAIL(problem, "%s is a symlink to %s", path, item->link);
-    return (selection->path_count == 1 && item && S_ISREG(item->mode)) ||
+    return (selection->path_count == 1 && item && is_file(item)) ||
            FAIL(problem, "%s is not a regular file", *path ? path : "/");
 }
 
@@ -49,7 +46,8 @@ static status_t prepare(retrieval_t *retrieval, problem_t *problem)
                     retrieval->burp.burp_client, absent);
         return STATUS_NOT_FOUND;
     }
-    if (retrieval->wants_one_file && !is_one_file(retrieval->selection, problem))
+    if (retrieval->wants_one_file &&
+        !is_one_file(retrieval->selection, item_may_have_contents, problem))
         return STATUS_BAD_QUERY;
     int64_t contents = 0, space = space_needed(retrieval->selection, &contents);
     if (contents > retrieval->max_size) {
@@ -72,135 +70,79 @@ static status_t prepare(retrieval_t *retrieval, problem_t *problem)
 static status_t check_cancelled(void *arg, int64_t written, problem_t *problem)
 {
     problem_set(problem, "the restore was cancelled");
-    return ((job_t *)arg)->retrieval->is_cancelled ? STATUS_CANCELLED : STATUS_OK;
+    return ((retrieval_t *)arg)->is_cancelled ? STATUS_CANCELLED : STATUS_OK;
 }
 
 /* Files can be larger than they are listed, and something else may be filling the disk. */
 static status_t check_progress(void *arg, int64_t written, problem_t *problem)
 {
-    retrieval_t *retrieval = ((job_t *)arg)->retrieval;
+    retrieval_t *retrieval = arg;
     retrieval->written = written;
-    if (directory_room(retrieval->staging.lock))
+    if (written > retrieval->max_size + retrieval->max_size / 8 + SIZE_SLACK)
+        problem_set(problem, "the files turn out to be over the worker's max_restore_size");
+    else if (!directory_room(retrieval->staging.lock))
+        problem_set(problem, "the disk of the worker's data_dir is nearly full");
+    else
         return check_cancelled(arg, written, problem);
-    problem_set(problem, "the disk of the worker's data_dir is nearly full");
     return STATUS_TOO_LARGE;
 }
 
-static void on_restore_line(void *job, bytes_t line)
+static void take_line(void *inspection, bytes_t line)
 {
-    inspection_take_line(&((job_t *)job)->inspection, line);
+    inspection_take_line(inspection, line);
 }
 
-static void on_verify_line(void *job, bytes_t line)
+static bool has_any(const selection_t *selection, bool (*is_such)(const item_t *))
 {
-    ((job_t *)job)->has_warning |=
-        bytes_find(line, "WARNING:").data && !bytes_find(line, "needs recovery").data;
-}
-
-/* burp's server has one file for all the lists of a client, so two restores can get each other's.
- * A regex has no such fault, and is used wherever the paths fit into one. */
-static status_t run_for(burp_run_t run, const selection_t *selection, char *const *paths,
-                        size_t count, item_outcome_t listed, problem_t *problem)
-{
-    char *regex = restore_regex_for_all(paths, count);
-    printout_t list;
-    printout_open(&list);
-    if (!regex) {
-        regex = restore_regex_below(selection->top);
-        SELECTION_FOREACH(item, selection)
-            if (item_has_contents(item) && item->outcome == listed)
-                fprintf(list.out, "f%04zX%.*s\n", MIN(strlen(item->path), (size_t)LIST_PATH_MAX),
-                        LIST_PATH_MAX, item->path);
-    }
-    char *text = printout_take(&list);
-    run.regex = regex;
-    run.list = (bytes_t){text, list.size};
-    status_t status = burp_run(&run, problem);
-    free(text);
-    free(regex);
-    return status;
-}
-
-static size_t count_contents(const selection_t *selection)
-{
-    size_t count = 0;
     SELECTION_FOREACH(item, selection)
-        count += item_has_contents(item);
-    return count;
+        if (is_such(item))
+            return true;
+    return false;
 }
 
-static status_t restore(job_t *job, problem_t *problem)
+static status_t restore(retrieval_t *retrieval, problem_t *problem)
 {
-    retrieval_t *retrieval = job->retrieval;
-    const selection_t *selection = retrieval->selection;
+    selection_t *selection = retrieval->selection;
+    inspection_t inspection = {selection, &retrieval->staging};
     burp_run_t run = retrieval->burp;
     run.directory = retrieval->staging.path;
-    run.take_line = on_restore_line;
+    run.paths = selection->paths;
+    run.path_count = selection->path_count;
+    run.selection = selection;
+    run.is_listed = item_may_have_contents;
+    run.take_line = take_line;
+    run.line_arg = &inspection;
     run.check = check_progress;
-    run.arg = job;
-    status_t status =
-        run_for(run, selection, selection->paths, selection->path_count, ITEM_SOUND, problem);
+    status_t status = burp_run(&run, problem);
     if (status != STATUS_OK && status != STATUS_BURP_ERROR)
         return status;
-    inspection_check_files(&job->inspection);
-    if (job->inspection.doubts_password && (status != STATUS_OK || !count_contents(selection))) {
+    inspection_check_files(&inspection);
+    if (inspection.doubts_password &&
+        (status != STATUS_OK || !has_any(selection, item_has_contents))) {
         problem_set(problem, "burp could not unpack the files. " WRONG_PASSWORD);
         return STATUS_BURP_ERROR;
     }
-    if (status == STATUS_OK && *job->inspection.distrust.text) {
-        *problem = job->inspection.distrust;
+    if (status == STATUS_OK && *inspection.distrust.text) {
+        *problem = inspection.distrust;
         return STATUS_BURP_ERROR;
     }
     return status;
-}
-
-/* burp lists the size that a file had before it was read. If the stored copy has the checksum that
- * burp took while reading, the file changed meanwhile, as a log does. Otherwise it is damaged. */
-static void resolve_doubts(job_t *job)
-{
-    const selection_t *selection = job->retrieval->selection;
-    char **paths = NULL;
-    size_t count = 0;
-    SELECTION_FOREACH(item, selection) {
-        if (item->outcome == ITEM_DOUBTED) {
-            paths = must_grow(paths, count, sizeof *paths);
-            paths[count++] = (char *)item->path;
-        }
-    }
-    if (!count)
-        return;
-    burp_run_t run = job->retrieval->burp;
-    run.take_line = on_verify_line;
-    run.check = check_cancelled;
-    run.arg = job;
-    status_t status = run_for(run, selection, paths, count, ITEM_DOUBTED, &(problem_t){0});
-    free(paths);
-    SELECTION_FOREACH(item, selection) {
-        if (item->outcome != ITEM_DOUBTED)
-            continue;
-        if (status != STATUS_OK)
-            item_judge(item, ITEM_FAILED,
-                       "it has not the size that burp lists, and `burp -a v` could not check it");
-        else if (job->has_warning)
-            item_judge(item, ITEM_FAILED,
-                       "it has not the size that burp lists, and `burp -a v` finds damage");
-        else if (*run.password && llabs(item->staged_size - item->size) < CIPHER_BLOCK_SIZE)
-            item_judge(item, ITEM_FAILED, "it has not the size that burp lists. " WRONG_PASSWORD);
-        else
-            item_judge(item, ITEM_CHANGED, "it changed while it was being backed up");
-    }
 }
 
 status_t retrieval_run(retrieval_t *retrieval, problem_t *problem)
 {
-    job_t job = {retrieval, {retrieval->selection, &retrieval->staging}};
+    selection_t *selection = retrieval->selection;
+    retrieval->burp.check = check_cancelled;
+    retrieval->burp.check_arg = retrieval;
     status_t status = prepare(retrieval, problem);
-    if (status == STATUS_OK && count_contents(retrieval->selection))
-        status = restore(&job, problem);
+    if (status == STATUS_OK && has_any(selection, item_may_have_contents))
+        status = restore(retrieval, problem);
     if (status != STATUS_OK)
         return status;
-    resolve_doubts(&job);
-    SELECTION_FOREACH(item, retrieval->selection)
+    if (retrieval->wants_one_file && !is_one_file(selection, item_is_not_special, problem))
+        return STATUS_BAD_QUERY;
+    verify(retrieval->burp, selection, retrieval->is_rebuilt);
+    SELECTION_FOREACH(item, selection)
         if (item->original && !item_is_archived(item->original))
             item_judge(item, item->original->outcome, item->original->reason);
     return STATUS_OK;

@@ -13,6 +13,7 @@ typedef struct {
     const char *data_dir;
     selection_t *selection; /* with all its entries */
     bool wants_one_file;
+    bool is_rebuilt; /* burp may make its files from later ones and deltas */
     int64_t max_size;
     int64_t reserved; /* the bytes that other restores may still write */
 

@@ -222,3 +222,9 @@ bool item_has_contents(const item_t *item)
 {
     return S_ISREG(item->mode) && !item->original && item_is_archived(item);
 }
+
+bool item_may_have_contents(const item_t *item)
+{
+    return (S_ISREG(item->mode) || S_ISFIFO(item->mode) || S_ISBLK(item->mode)) &&
+           !item->original && item_is_archived(item);
+}

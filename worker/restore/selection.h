@@ -22,7 +22,8 @@ typedef struct item {
     const char *name; /* in the archive and the staging directory: the path without its root */
     const char *link;
     const struct item *original; /* for a hard link: an earlier item, which has the contents */
-    int64_t mode, uid, gid, size, mtime, rdev;
+    int64_t mode, uid, gid, mtime, rdev;
+    int64_t size; /* as burp lists it. -1 for contents that it lists no size for */
 
     int64_t staged_size; /* of the contents that burp has restored, or -1 */
     bool has_vss_headers;
@@ -63,6 +64,10 @@ item_t *selection_find(const selection_t *selection, bytes_t name);
 
 /* Whether the item is a file whose contents burp must restore. */
 bool item_has_contents(const item_t *item);
+
+/* The same, or a FIFO or block device: with read_fifo or read_blockdev, burp has stored what it
+ * read from that, and lists it as what it was. */
+bool item_may_have_contents(const item_t *item);
 
 static inline void item_judge(item_t *item, item_outcome_t outcome, const char *reason)
 {
