@@ -7,6 +7,7 @@ import statistics
 import sys
 import time
 from collections.abc import Iterator
+from typing import Any
 
 from lab.burp import Lab
 from lab.burpui import Agent, BurpUI, local_burp, missing
@@ -50,7 +51,7 @@ def through_workers(lab: Lab, sites: int) -> float:
 def through_agents(lab: Lab, sites: int) -> float:
     with scratch_stack() as stack, contextlib.ExitStack() as exits:
         agents = [Agent(stack.dir / f"agent{n}", "burp2", **local_burp(lab)) for n in range(sites)]
-        sections = {}
+        sections: dict[str, Any] = {}
         for n, agent in enumerate(agents):
             exits.callback(agent.start().stop)
             tunnel = exits.enter_context(Tunnel(agent.port, delay=DELAY))

@@ -164,7 +164,10 @@ class BurpUI(Service):
             "control_socket_disable = True\n"
             f"def post_worker_init(worker): worker.log.info({self.LOADED!r})\n"
         )
-        self.command = [VENV / "bin/gunicorn", f"burpui:create_app(conf={str(self.conf)!r})"]
+        self.command = [
+            VENV / "bin/gunicorn",
+            f"burpui:create_app(conf={str(self.conf)!r}, verbose=1)",
+        ]
 
     def _is_ready(self) -> bool:
         return self.log().count(self.LOADED) >= self.workers

@@ -12,6 +12,7 @@ import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from lab.burp import Lab
 from lab.burpui import BurpUI
@@ -151,7 +152,7 @@ class Showcase:
 
     def start_ui(self) -> BurpUI:
         """With the user LOGIN."""
-        sections = {
+        sections: dict[str, Any] = {
             "Global": {"auth": "basic", "acl": "basic"},
             "Security": {"includes": ", ".join(str(site.lab.dir) for site in self.sites.values())},
             "ZMQ": {"credentials": self.key, "server": "*", "health": "true"},

@@ -4,11 +4,14 @@ import contextlib
 import io
 import json
 import os
+import shutil
 import tarfile
+import time
 import zipfile
 from types import SimpleNamespace
 
 import pytest
+from burpmq._burpui.verdicts import _label
 from conftest import needs_burpui
 from lab.burp import Lab
 from lab.burpui import BurpUI, CeleryWorker, Redis, local_burp
@@ -177,7 +180,7 @@ def states(sites, site):
 
 def test_a_failure_shows_with_its_cause_and_then_goes(sites):
     lab = sites.labs["lyon"]
-    assert {name: state for name, state in states(sites, "lyon").items()} == {
+    assert states(sites, "lyon") == {
         "vault": "idle",
         "web": "idle",
     }
@@ -194,6 +197,27 @@ def test_a_failure_shows_with_its_cause_and_then_goes(sites):
         return row["state"] == "idle"
 
     wait_for("the new backup", has_recovered)
+
+
+def test_a_hostile_note_stays_text():
+    label = _label({"state": "failed", "severity": "warning", "note": "<img src=x>\udce9" * 50})
+    assert (label.count("<"), "&lt;img" in label, label.isascii()) == (2, True, True)
+
+
+def test_a_new_backup_never_looks_like_a_failed_attempt(sites):
+    def dates():
+        (row,) = (row for row in sites.ui.api("clients/paris/stats") if row["name"] == "vault")
+        return row["last"], row["last_attempt"]
+
+    before, spool = dates(), sites.labs["paris"].spool / "vault"
+    label = "0000002 " + time.strftime("%Y-%m-%d %H:%M:%S +0000", time.gmtime())
+    shutil.copytree(spool / "current", sites.place / label)
+    (sites.place / label / "timestamp").write_text(label + "\n")
+    (sites.place / label).rename(spool / label)
+    (spool / "next").symlink_to(label)
+    (spool / "next").replace(spool / "current")
+    last, attempt = wait_for("the new backup", lambda: (now := dates()) != before and now)
+    assert last == attempt
 
 
 def test_a_site_that_is_down_or_new_spoils_no_page_or_task(sites):

@@ -91,9 +91,7 @@ def test_a_file_is_downloaded_from_each_site(window, browser, site, text):
         browser.open_folder(folder)
     browser.rows("#tree", "hostname")
     browser.click("//tr[.//span[.='hostname']]//span[contains(@class, 'fancytree-checkbox')]")
-    browser.click(
-        "//*[@id='btn-download-selection' or @form='form-restore' or ancestor::form[@id='form-restore']][@type='submit']"
-    )
+    browser.click("//*[@id='perform']")
     (path,) = wait_for("the download", lambda: list(browser.downloads.glob(f"*_on_{site}_*.zip")))
     with zipfile.ZipFile(path) as archive:
         assert [archive.read(name) for name in archive.namelist()] == [text]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import html
 import json
 import os
@@ -80,6 +81,7 @@ def _batches(choices: list[Choice]) -> Iterator[list[Choice]]:
 
 class Downloads(Pages):
     burpconfcli: str | None
+    tmpdir: str | None
     _lack: Callable[..., str | None]
 
     def _restore_by_worker(
@@ -105,16 +107,17 @@ class Downloads(Pages):
     ) -> list[str]:
         """Burp-UI's own code does the work, but does not notice a file that burp has left out."""
         paths, restored = list[str](), set[str]()
+        confined = copy.copy(self)
+        confined.tmpdir = place  # since it leaves its files behind when it fails
         for batch in list(_batches(choices)):
             keys = [{"key": choice.key.rstrip("/"), "folder": choice.folder} for choice in batch]
-            path, error = super().restore_files(
+            path, error = super(Downloads, confined).restore_files(
                 name, backup, json.dumps({"restore": keys}), 0, "tar.gz", password
             )
             if not path:
                 raise Refusal(error.decode(errors="replace") if isinstance(error, bytes) else error)
-            paths.append(f"{place}/{len(paths)}.tar.gz")
-            os.replace(path, paths[-1])
-            with tarfile.open(paths[-1]) as tar:
+            paths.append(path)
+            with tarfile.open(path) as tar:
                 restored.update(tar.getnames())
         for choice in choices:
             for path in self._listed_files(name, backup, choice):

@@ -34,7 +34,7 @@ def has_view() -> bool:
 def view_of(owner: object) -> dict[str, Any]:
     """A web request is one view, however many calls it makes. Outside any, nothing is kept."""
     views = next(view for view in (web.request_view(), _view.get(), {}) if view is not None)
-    own: dict[str, Any] = views.setdefault(owner, {})
+    own: dict[str, Any] = views.setdefault(id(owner), {})
     return own
 
 

@@ -36,7 +36,7 @@ class Verdicts(Pages):
         if not self.shows_health:
             return rows
         own = self.monitor.versions().get("cname")
-        rows = [row for row in rows if (row["name"], row["last"]) != (own, "never")]
+        rows = [row for row in rows if row["name"] != own or self._listed(own)["backups"]]
         for row in rows if last_attempt else ():
             self._judge(row, row["name"])
         return rows
