@@ -99,7 +99,7 @@ def _fill_paris(lab: Lab) -> None:
 def _fill_lyon(lab: Lab) -> None:
     _invent(lab, "web1", 8 * HOUR, (30, {**WEB, "etc/hostname": "web1.lyon\n"}))
     dump = "INSERT INTO orders VALUES (1);\n"
-    _invent(lab, "db1", 5 * HOUR, (29, {"dump.sql": dump * 100_000}), (1, {"dump.sql": dump * 900}))
+    _invent(lab, "db1", 5 * HOUR, (29, {"dump.sql": dump * 500_000}), (1, {"dump.sql": dump * 900}))
 
 
 FILLERS: dict[str, Callable[[Lab], None]] = {"paris": _fill_paris, "lyon": _fill_lyon}

@@ -25,6 +25,7 @@ USERS = {
         "mixed": "true",
         **dict.fromkeys(["admin", "mod", "local", "picky", "reader"], "pw"),
     },
+    "ACL": {"extended": "true"},
     "BASIC:ACL": {
         "admin": "admin",
         "+moderator": "mod",

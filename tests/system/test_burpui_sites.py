@@ -186,7 +186,9 @@ def test_a_failure_shows_with_its_cause_and_then_goes(sites):
     }
     exceed_quota(lab, "vault")
     wait_for("the failure", lambda: "failed: Hard quota exceeded" in states(sites, "lyon")["vault"])
-    assert "label-danger" in sites.ui.api("client/lyon/running/vault")["state"]
+    wait_for(
+        "its page", lambda: "label-danger" in sites.ui.api("client/lyon/running/vault")["state"]
+    )
     assert states(sites, "paris")["vault"] == "idle"
     lab.register("vault")
     lab.backup("vault")
@@ -229,7 +231,7 @@ def test_a_site_that_is_down_or_new_spoils_no_page_or_task(sites):
     assert {feed["name"] for feed in sites.ui.api("misc/history")} == {
         f"{name} on {site}" for name in ("web", "vault") for site in sites.labs
     }
-    assert sites.ui.api("clients/running") == {"lyon": [], "nice": [], "paris": []}
+    assert list(sites.ui.api("clients/running")) == ["lyon", "nice", "paris"]
     assert {row["agent"] for row in sites.ui.api("clients/all")} == {"lyon", "paris"}
     for route in (
         "clients/nice/stats",

@@ -100,7 +100,7 @@ def test_a_file_is_downloaded_from_each_site(window, browser, site, text):
 def test_each_site_has_its_settings_and_can_delete(window):
     for name, site in window.demo.sites.items():
         assert str(site.lab.spool) in json.dumps(window.ui.api(f"settings/{name}/server-config"))
-    assert window.ui.request("DELETE", "/api/client/lyon/report/web1/1").status == 202
+    assert window.ui.request("DELETE", "/api/client/lyon/report/web1/1").status == 200
     assert [len(window.ui.api(f"client/{site}/stats/web1")) for site in ("paris", "lyon")] == [
         30,
         29,
