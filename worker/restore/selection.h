@@ -46,7 +46,7 @@ selection_t *selection_new(void);
 void selection_destroy(selection_t **selection);
 
 /* Takes a path as a user types it. All must come before the first entry. */
-void selection_choose(selection_t *selection, bytes_t path);
+void selection_choose(selection_t *selection, bytes_t typed);
 
 /* Keeps the entry if it has been chosen, and then returns true. Its name is its whole path. */
 bool selection_offer(selection_t *selection, const record_t *entry);
