@@ -106,8 +106,8 @@ FILLERS: dict[str, Callable[[Lab], None]] = {"paris": _fill_paris, "lyon": _fill
 
 
 class Site:
-    """A burp server and its worker. If it is `isolated`, they have a network namespace to themselves,
-    which nothing can enter, and which only `tunnel` leaves."""
+    """A burp server and its worker. If it is `isolated`, they have a network namespace of
+    their own, which nothing can enter, and which only `tunnel` leaves."""
 
     def __init__(
         self, name: str, stack: Stack, broker: Broker, isolated: bool, exits: contextlib.ExitStack

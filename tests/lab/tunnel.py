@@ -14,7 +14,7 @@ HOST = "127.0.0.1"
 
 
 class Tunnel:
-    """Connections to its `port`, on the loopback of `inside` or of this host, lead to `target` here.
+    """Connections to its `port`, on the loopback of `inside` or of this host, lead to `target`.
 
     Bytes take `delay` seconds each way.
     """

@@ -122,7 +122,7 @@ def unpacked(response):
 )
 def test_a_folder_comes_through_the_worker_in_each_format(sites, form, magic):
     response = download(sites, "paris", "docs", format=form)
-    odd = "docs/caf\ufffd" if form == "zip" else "docs/caf\udce9"
+    odd = "docs/" + b"caf\xe9".decode(errors="replace" if form == "zip" else "surrogateescape")
     files = dict.fromkeys(["docs/site", "docs/twin", odd], "paris")
     assert unpacked(response) == {"docs": None, "docs/empty": None, "docs/link": "empty", **files}
     assert response.body.startswith(magic)

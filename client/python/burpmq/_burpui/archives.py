@@ -83,7 +83,7 @@ def _write_tar(out: IO[bytes], entries: Iterable[Entry], form: str, strip: int) 
 
 
 def repack(paths: Iterable[str], out: IO[bytes], form: str, strip: int) -> None:
-    """`form` is one of FORMATS. `strip` is how many components to take off the front of each path."""
+    """`form` is one of FORMATS. `strip` leading components are taken off each path."""
     if form == "zip":
         _write_zip(out, _renamed(paths, strip, as_text=True))
     else:

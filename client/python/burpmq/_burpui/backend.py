@@ -74,7 +74,7 @@ class Backend(Downloads, Verdicts, Pages):
         return None
 
     def _make_parser(self) -> Any:
-        """Burp-UI's own would edit a list that all its parsers share, so that a second one raises."""
+        """Burp-UI's own edits a list that all its parsers share, so a second one raises."""
         integers = self._part("misc.parser.burp1").Parser.integer_srv
         own = {"integer_srv": [name for name in integers if name not in FORMER_INTEGERS]}
         parser = self._part("misc.parser.burp2").Parser

@@ -1,4 +1,4 @@
-"""The download button: through the worker where that is allowed, or else through a burp on this host."""
+"""The download button: through the worker where that is allowed, or else through a local burp."""
 
 from __future__ import annotations
 
@@ -145,9 +145,8 @@ class Downloads(Pages):
             for each in json.loads(files).get("restore", [])
         ]
         if not choices or form not in archives.FORMATS or not self.tmpdir:
-            raise Refusal(
-                f"choose some files and one of {', '.join(archives.FORMATS)}, and set tmpdir in [Burp]"
-            )
+            forms = ", ".join(archives.FORMATS)
+            raise Refusal(f"choose some files and one of {forms}, and set tmpdir in [Burp]")
         os.makedirs(self.tmpdir, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.tmpdir) as place:
             paths = self._restore(name, backup, choices, password or None, place)

@@ -266,7 +266,7 @@ class Monitor:
 
 
 def prefetch_all(queries: Mapping[Monitor, list[str]]) -> None:
-    """As Monitor.prefetch, for several servers at once over one connection, and with their versions."""
+    """As Monitor.prefetch, for several servers over one connection, and with their versions."""
     calls = {
         each: each._calls(each._unknown(wanted, view_of(each)), {})
         for each, wanted in queries.items()

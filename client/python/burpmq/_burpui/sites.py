@@ -1,4 +1,4 @@
-"""`server = *`: a backend for every server that the key may ask, which Burp-UI takes for `multi`."""
+"""`server = *`: a backend for every server that the key may ask. Burp-UI takes it for `multi`."""
 
 from __future__ import annotations
 
@@ -124,9 +124,8 @@ class Sites:
         if not name:
             raise self._failure("burpmq: this page needs the name of a server")
         if name not in self.servers:
-            raise self._failure(
-                f"burpmq: the key may ask no server of that name, only: {', '.join(self.servers.names())}"
-            )
+            names = ", ".join(self.servers.names())
+            raise self._failure(f"burpmq: the key may ask no server of that name, only: {names}")
         return self.servers[name]
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
@@ -167,7 +166,7 @@ class Sites:
         return self._of_each(lambda site: site.get_server_version(), "Unknown")
 
     def get_all_clients(self, agent: str | None = None, last_attempt: bool = True) -> Any:
-        """The calendar of all servers and celery's tasks would give up on all for one that is down."""
+        """Otherwise the calendar and celery's tasks give up on all servers if one is down."""
         site = self._site(agent)
         try:
             return site.get_all_clients(last_attempt=last_attempt)

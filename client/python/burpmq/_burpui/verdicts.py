@@ -35,7 +35,7 @@ class Verdicts(Pages):
         rows = super().get_all_clients(last_attempt=last_attempt)
         if not self.shows_health:
             return rows
-        own = self.monitor.versions().get("cname")
+        own = self.monitor.versions().get("cname", "")
         rows = [row for row in rows if row["name"] != own or self._listed(own)["backups"]]
         for row in rows if last_attempt else ():
             self._judge(row, row["name"])
