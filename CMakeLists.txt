@@ -25,6 +25,7 @@ if(NOT CMAKE_INSTALL_PREFIX STREQUAL "/usr")
   set(CMAKE_INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
 endif()
 
+find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq>=4.3)
 pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive>=3.6)

@@ -24,6 +24,7 @@ static message_t for_worker(const message_t *message, const method_t *method, co
         .type = message->type,
         .id = message->id,
         .max_age_ms = message->max_age_ms,
+        .zstd = message->zstd,
         .priority = message_priority(message_is_background(message)),
         .key = bytes_of(method->permission == PERMISSION_READ ? NULL : grant->name),
         .limit = bytes_of(grant->clients),

@@ -1,5 +1,7 @@
 #include "broker/connection.h"
 
+#include <netinet/in.h>
+
 #include "base/runtime/alloc.h"
 #include "base/runtime/log.h"
 #include "base/runtime/table.h"
@@ -55,6 +57,21 @@ static fd_list_t *list_of_fd(connections_t *connections, int fd)
     return &connections->by_fd[fd];
 }
 
+static bool is_remote(int fd)
+{
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } own = {.v6 = {0}}, peer = own;
+    if (getsockname(fd, &own.any, &(socklen_t){sizeof own}) != 0 ||
+        getpeername(fd, &peer.any, &(socklen_t){sizeof peer}) != 0)
+        return false;
+    return own.any.sa_family == AF_INET6
+               ? !IN6_ARE_ADDR_EQUAL(&own.v6.sin6_addr, &peer.v6.sin6_addr)
+               : own.v4.sin_addr.s_addr != peer.v4.sin_addr.s_addr;
+}
+
 connection_t *connections_add(connections_t *connections, const sender_t *sender,
                               const grant_t *grant)
 {
@@ -64,6 +81,7 @@ connection_t *connections_add(connections_t *connections, const sender_t *sender
     connection->route = (bytes_t){must_copy(sender->route), sender->route.size};
     connection->key = curve_key_hex(&grant->public_key);
     connection->fd = sender->fd;
+    connection->is_remote = is_remote(sender->fd);
     connection->unsent = unsent_new();
     connection->grant = grant_copy(grant);
     TAILQ_INIT(&connection->requests);

@@ -21,7 +21,8 @@ struct connection {
     bytes_t route;
     curve_hex_t key;
     int fd;
-    grant_t grant; /* a copy */
+    bool is_remote; /* its two ends have different addresses */
+    grant_t grant;  /* a copy */
     unsent_t *unsent;
     bool lost;
     TAILQ_ENTRY(connection) in_connections;

@@ -3,6 +3,7 @@
 #include "base/runtime/alloc.h"
 #include "broker/balancer.h"
 #include "broker/pending.h"
+#include "proto/content.h"
 
 enum { ATTEMPTS_MAX = 6 };
 
@@ -77,6 +78,7 @@ static void start_attempt(router_t *router, pending_t *pending, worker_t *worker
     message_t message = pending->request.message;
     nanos_t time = pending_is_stream(pending) ? pending->request.timeout : pending->deadline - now;
     message.timeout_ms = MAX(to_milliseconds(time), 1);
+    message.zstd &= pending->client->is_remote || worker->connection->is_remote;
     tell_worker(pending, message);
 }
 
@@ -209,6 +211,7 @@ static void deliver(pending_t *pending, const message_t *message)
                                          .age_ms = message->age_ms,
                                          .size = message->size,
                                          .offset = message->offset,
+                                         .plain_size = message->plain_size,
                                          .payload = message->payload,
                                      });
     credit_charge(&pending->client->credit, pending->worker->connection->id, message->payload.size);
@@ -257,7 +260,7 @@ void router_reply(router_t *router, worker_t *worker, const message_t *reply, na
         return;
     }
     deliver(pending, reply);
-    if (status != STATUS_OK || reply->offset + reply->payload.size >= reply->size)
+    if (status != STATUS_OK || reply->offset + content_size(reply) >= reply->size)
         pending_remove(&router->table, pending);
 }
 

@@ -35,7 +35,8 @@ static const field_t fields[] = {
     FIELD(caller, UINT),      FIELD(status, STR),       FIELD(text, STR),     FIELD(age_ms, UINT),
     FIELD(size, UINT),        FIELD(offset, UINT),      FIELD(bytes, UINT),   FIELD(ready, UINT),
     FIELD(ready_since, UINT), FIELD(features, STR),     FIELD(methods, STR),  FIELD(method, STR),
-    FIELD(client, BIN),       FIELD(key, STR),          FIELD(limit, BIN),
+    FIELD(client, BIN),       FIELD(key, STR),          FIELD(limit, BIN),    FIELD(zstd, BOOL),
+    FIELD(plain_size, UINT),
 };
 
 typedef struct {

@@ -69,6 +69,7 @@ typedef struct {
     uint64_t max_age_ms;
     bytes_t priority;
     bool no_wait;
+    bool zstd; /* the reply may be compressed */
     uint64_t caller;
     bytes_t key;   /* the name of the caller's */
     bytes_t limit; /* that key's, as client_limit.h describes */
@@ -78,6 +79,7 @@ typedef struct {
     uint64_t age_ms;
     uint64_t size;
     uint64_t offset;
+    uint64_t plain_size; /* of a compressed payload: see content.h */
 
     uint64_t bytes;
     uint64_t ready;

@@ -23,6 +23,7 @@ static void on_fetched(void *arg, const query_t *query, const fetch_result_t *re
 service_t *service_new(context_t *context, nanos_t now)
 {
     service_t *service = NEW(service_t);
+    context->compressor = compressor_new();
     pool_t *pool = service->backend.pool = pool_new(context, now);
     fetcher_t *fetcher = fetcher_new();
     service->client_list = client_list_new(pool, fetcher);
@@ -58,6 +59,7 @@ void service_destroy(service_t **service_p)
     scheduler_destroy(&service->scheduler);
     fetcher_destroy(&service->backend.sources.fetcher);
     pool_destroy(&service->backend.pool);
+    compressor_destroy(&service->backend.sources.context->compressor);
     free(service);
     *service_p = NULL;
 }

@@ -1,6 +1,8 @@
 /* A buffer that can grow, and that any number of owners can share. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/bytes.h"
 #include "base/macros.h"
 
@@ -10,6 +12,7 @@ typedef struct {
     size_t capacity;
     unsigned references;
     unsigned holders; /* for whoever counts a shared blob's size only once */
+    uint64_t serial;  /* for whoever must know a blob again, since its address can be reused */
 } blob_t;
 
 blob_t *blob_new(void);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "proto/content.h"
 #include "proto/method.h"
 #include "proto/query.h"
 
@@ -74,6 +75,7 @@ message_t call_message(const call_t *call, nanos_t now)
         .max_age_ms = (uint64_t)(call->options.max_age / MILLISECONDS(1)),
         .priority = message_priority(call->options.background),
         .no_wait = !call->may_wait,
+        .zstd = true,
     };
 }
 
@@ -103,6 +105,12 @@ static call_progress_t reject_misfit(call_t *call)
     return CALL_REJECTED;
 }
 
+static call_progress_t reject_damaged(call_t *call)
+{
+    call_fail(call, STATUS_UNAVAILABLE, bytes_of("a chunk of the reply is damaged or too large"));
+    return CALL_REJECTED;
+}
+
 static call_progress_t reject_for_memory(call_t *call)
 {
     call_fail(call, STATUS_TOO_LARGE, bytes_of("this process has no memory for the reply"));
@@ -120,35 +128,35 @@ static call_progress_t append_to_reply(call_t *call, const message_t *reply)
         call->received = 0;
     }
     if (!call->data || reply->offset != call->received || reply->size != call->size ||
-        reply->payload.size > call->size - call->received)
+        content_size(reply) > call->size - call->received)
         return reject_misfit(call);
-    if (reply->payload.size)
-        memcpy(call->data + call->received, reply->payload.data, reply->payload.size);
-    call->received += reply->payload.size;
+    if (!content_read(reply, call->data + call->received))
+        return reject_damaged(call);
+    call->received += content_size(reply);
     call->data[call->received] = '\0';
     call->status = STATUS_OK;
     call->age_ms = reply->age_ms;
     return call->received == call->size ? CALL_ENDED : CALL_CONTINUES;
 }
 
-static call_t *chunk_new(call_t *stream, bytes_t payload)
+/* Its data is for the caller to fill in. */
+static call_t *chunk_new(call_t *stream, size_t size)
 {
     call_t *chunk = malloc(sizeof *chunk);
-    char *data = malloc(payload.size + 1);
+    char *data = malloc(size + 1);
     if (!chunk || !data) {
         free(chunk);
         free(data);
         return NULL;
     }
-    memcpy(data, payload.data, payload.size);
-    data[payload.size] = '\0';
+    data[size] = '\0';
     *chunk = (call_t){.id = stream->id,
                       .tag = stream->tag,
                       .is_chunk = true,
                       .stream = stream,
                       .status = STATUS_OK,
                       .data = data,
-                      .size = payload.size};
+                      .size = size};
     return chunk;
 }
 
@@ -156,9 +164,16 @@ static call_progress_t append_to_stream(call_t *stream, const message_t *message
 {
     if (!stream->request.is_stream || message->offset != stream->received)
         return reject_misfit(stream);
-    if (message->payload.size && !(*chunk = chunk_new(stream, message->payload)))
+    uint64_t size = content_size(message);
+    if (!size)
+        return CALL_CONTINUES;
+    if (!(*chunk = chunk_new(stream, MIN(size, CHUNK_SIZE))))
         return reject_for_memory(stream);
-    stream->received += message->payload.size;
+    if (!content_read(message, (*chunk)->data)) {
+        burpmq_reply_destroy(chunk);
+        return reject_damaged(stream);
+    }
+    stream->received += size;
     return CALL_CONTINUES;
 }
 
@@ -174,7 +189,7 @@ call_progress_t call_receive(call_t *call, const message_t *message, call_t **ch
     }
     if (!call->request.is_stream)
         return append_to_reply(call, message);
-    if (message->payload.size)
+    if (content_size(message))
         return reject_misfit(call);
     call->status = STATUS_OK;
     call->age_ms = message->age_ms;

@@ -1,7 +1,8 @@
 """Queries and streams through two brokers and two workers, while seeded faults hit each part.
 
 Every reply is checked against a bare child's. The first broker and worker are frozen but never
-killed, so that a leak in them would show.
+killed, so that a leak in them would show. Replies are compressed through the first broker and not
+through the second, so a failover also changes that.
 """
 
 from __future__ import annotations
@@ -24,7 +25,8 @@ from typing import Any
 from lab.burp import Lab, Monitor
 from lab.host import wait_for
 from lab.library import Client, Reply
-from lab.stack import Daemon, Stack
+from lab.stack import Daemon, Stack, distant_endpoint
+from lab.wire import Peer
 
 DEADLINE = 10
 LATENESS = 1.5  # allowed for this process's own threads to get round to a reply
@@ -83,7 +85,7 @@ class Chaos:
         lab.huge("deep", 6, 5000)  # its rows fill a stream's window three times
         lab.restart()
 
-        first = stack.broker(pool=0)
+        first = stack.broker(pool=0, listen=distant_endpoint())
         self.brokers = [first, stack.broker(pool=0, state_dir=first.state_dir)]
         endpoints = [broker.endpoint for broker in self.brokers]
         credentials = first.add_key("worker", "worker", ["default"], endpoints)
@@ -106,6 +108,9 @@ class Chaos:
             tops = [("deep", "/srv"), ("big", "/srv/d00001"), (names[0], f"{lab.data}/seed")]
             self.walks = {top: list(rows_below(bare, *top)) for top in tops}
         first.wait_ready(6)
+        with Peer(self.credentials[0]) as peer:
+            reply = peer.greet().ask("query", id=1, query=self.large[0], zstd=True)
+            assert "plain_size" in reply, "replies are not compressed"
 
     def _is_right(self, query: str, reply: Reply, cancelled: bool) -> bool:
         if reply.status in ("ok", "not_found"):

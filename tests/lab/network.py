@@ -101,6 +101,11 @@ class Host(Namespace):
     def packets_sent(self) -> int:
         return int(self.link("eth0")["stats64"]["tx"]["packets"])
 
+    def bytes_moved(self) -> int:
+        """Over its link, in both directions."""
+        counts = self.link("eth0")["stats64"]
+        return int(counts["tx"]["bytes"] + counts["rx"]["bytes"])
+
     def disable_ipv6(self) -> None:
         if Path("/proc/sys/net/ipv6").exists():
             with self.entered():
@@ -132,6 +137,23 @@ class Host(Namespace):
     def partitioned(self) -> contextlib.AbstractContextManager[None]:
         """Meanwhile nothing passes, and nobody is told."""
         return self.losing(100)
+
+    def limit_rate(self, megabits: int) -> None:
+        """From now on its link carries so much a second each way, and queues the rest."""
+        shaper = ["root", "tbf", "rate", f"{megabits}mbit", "burst", "4kb", "latency", "200ms"]
+        self.run("tc", "qdisc", "add", "dev", "eth0", *shaper)
+        self._switch.run("tc", "qdisc", "add", "dev", self._port, *shaper)
+
+    def with_names(self, hosts: str) -> list[str]:
+        """A prefix under which this text is /etc/hosts. Only where that lacks a name does a
+        lookup go on to DNS, which is port 53 of the host's own loopback."""
+        etc = Path(self._exits.enter_context(tempfile.TemporaryDirectory(prefix="etc-")))
+        (etc / "hosts").write_text(hosts)
+        (etc / "nsswitch.conf").write_text("hosts: files dns\n")
+        (etc / "resolv.conf").write_text("nameserver 127.0.0.1\noptions timeout:30 attempts:5\n")
+        # `ip netns exec` gives each command mounts of its own.
+        script = 'for file in "$0"/*; do mount --bind "$file" "/etc/${file##*/}"; done; exec "$@"'
+        return [*self.prefix, "sh", "-ec", script, str(etc)]
 
     def delay(self, milliseconds: int) -> None:
         """From now on its packets take so long each way. Not every kernel has netem."""

@@ -24,6 +24,11 @@ SANITIZER_REPORT = re.compile(r"\w+Sanitizer|: runtime error: ")
 D = TypeVar("D", bound="Daemon")
 
 
+def distant_endpoint() -> str:
+    """Its peers dial from 127.0.0.1, so a broker takes them for remote, and compression is on."""
+    return f"tcp://127.0.0.2:{free_port()}"
+
+
 def format_settings(settings: dict[str, Any], preferred: str = "worker") -> str:
     """A configuration file, with each setting in the section that conf/settings.c gives it.
 

@@ -5,6 +5,7 @@ import os
 import pytest
 from lab import burpui
 from lab.burp import BURP, Lab, Monitor
+from lab.network import Network, NoNamespaces
 from lab.scripted_burp import ScriptedBurp
 from lab.scripted_worker import ScriptedWorker
 from lab.stack import Stack
@@ -29,6 +30,11 @@ AWKWARD_NAMES = [
     "twin\n",
     "twin\nc:",
 ]
+
+# It warns that it is deprecated.
+IMPORT_EVENTLET = (
+    "import warnings; warnings.filterwarnings('ignore', '(?s).*Eventlet'); import eventlet"
+)
 
 needs_burpui = pytest.mark.skipif(bool(burpui.missing()), reason=str(burpui.missing()))
 
@@ -112,6 +118,16 @@ def stack(tmp_path):
         yield stack
         for daemon in stack.daemons:
             print(f"{daemon.log_path}:\n{daemon.log()}")
+
+
+@pytest.fixture(scope="module")
+def network():
+    try:
+        network = Network()
+    except NoNamespaces as reason:
+        pytest.skip(str(reason))
+    with network:
+        yield network
 
 
 @pytest.fixture

@@ -9,21 +9,10 @@ import pytest
 from lab.burp import Lab, Monitor
 from lab.flow import Flow
 from lab.host import wait_for
-from lab.network import Network, NoNamespaces
 from lab.scripted_burp import standard_reply
 from lab.stack import Stack, run
 
 WORKERS = {"paris": 2, "lyon": 1}
-
-
-@pytest.fixture(scope="module")
-def network():
-    try:
-        network = Network()
-    except NoNamespaces as reason:
-        pytest.skip(str(reason))
-    with network:
-        yield network
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from lab import release
 from lab.host import BUILD, SOURCE
 from lab.library import library
 from lab.plugin import OK, UNKNOWN, check
-from lab.stack import run
+from lab.stack import distant_endpoint, run
 
 pytestmark = pytest.mark.skipif(bool(release.missing()), reason=str(release.missing()))
 
@@ -32,7 +32,8 @@ def old_broker(old, stack, real):
 
 
 def with_worker(stack, real, broker_build, worker_build):
-    broker = stack.broker(build=broker_build, pool=0)
+    """Today's broker would have these replies compressed."""
+    broker = stack.broker(build=broker_build, pool=0, listen=distant_endpoint())
     credentials = broker.add_key("worker", "worker", ["default"])
     stack.worker(credentials, build=worker_build, pool=1, **real)
     return broker.wait_ready(1)
@@ -145,6 +146,12 @@ def test_old_python_package_asks_todays_broker(old, service):
     file, numbers, listing = json.loads(output)
     assert (Path(file).parents[1], numbers) == (old.python_path, [1, 2, 3])
     assert listing == json.loads(service.cli("query", "c:big:b:1:p:*").stdout)
+
+
+def test_old_command_is_sent_nothing_compressed(old, stack, real, bare):
+    broker = with_worker(stack, real, BUILD, BUILD)
+    result = broker.cli("query", QUERIES[-1], build=old.build)
+    assert result.stdout == f"{bare.ask(QUERIES[-1]).decode()}\n"
 
 
 def test_old_worker_serves_todays_broker(old, stack, real, bare):

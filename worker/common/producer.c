@@ -24,7 +24,8 @@ static status_t produce(producer_t *base, blob_t *out, size_t limit, problem_t *
 producer_t *producer_of_blob(blob_t *blob)
 {
     blob_producer_t *producer = NEW(blob_producer_t);
-    producer->base = (producer_t){produce, .source = blob_share(blob), .size = blob->size};
+    producer->base =
+        (producer_t){produce, .source = blob_share(blob), .size = blob->size, .is_verbatim = true};
     producer->rest = blob_bytes(blob);
     return &producer->base;
 }

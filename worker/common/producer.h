@@ -16,6 +16,7 @@ struct producer {
     blob_t *source; /* what it reads from, and so keeps in memory. The reference is its own */
     size_t size;    /* of the whole reply; not used for a stream */
     bool finished;
+    bool is_verbatim; /* the reply is the source's bytes */
 
     /* A stream that has nothing to give yet puts this on a waiting list. It is asked again once
      * that is woken, and also every few seconds, so that the caller hears from it. */

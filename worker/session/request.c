@@ -8,6 +8,12 @@
 
 #define KEEPALIVE_MOST SECONDS(10)
 
+enum {
+    PIECE_LEAST = 16 * 1024,     /* so that a small reply isn't cut in two by the window's end */
+    PIECE_MOST = CHUNK_SIZE / 2, /* the other half is for a producer to complete its last entry */
+    PLAIN_RUN = 16, /* after a piece that doesn't shrink, so many times its size go untried */
+};
+
 static context_t *context_of(const request_t *request)
 {
     return request->caller->all->context;
@@ -154,6 +160,7 @@ request_t *request_new(caller_t *caller, const handler_t *handler, const struct 
         .timeout = method_timeout(method_of(message), message),
         .deadline = {on_deadline, request},
         .allowed = message->window,
+        .compress_from = message->zstd ? 0 : UINT64_MAX,
     };
     char *behind = (char *)request->data + handler->data_size;
     request->params = bytes_store(&behind, params);
@@ -261,6 +268,37 @@ static void take_turn(request_t *request)
     }
 }
 
+static bool compresses(const request_t *request)
+{
+    return request->sent >= request->compress_from;
+}
+
+/* Callers can share a reply's frames only if it is cut at the same places for each of them. */
+static size_t piece_limit(const request_t *request, size_t window)
+{
+    if (compresses(request) && request->producer->is_verbatim && !is_stream(request))
+        return PIECE_MOST;
+    size_t limit = MIN(MAX(window, PIECE_LEAST), PIECE_MOST);
+    return is_stream(request) ? (size_t)MIN(limit, request->allowed - request->sent) : limit;
+}
+
+static void compress_payload(request_t *request, message_t *message)
+{
+    bytes_t piece = message->payload;
+    if (!compresses(request) || piece.size < COMPRESS_LEAST)
+        return;
+    const producer_t *producer = request->producer;
+    bytes_t frame =
+        compressor_frame(context_of(request)->compressor, piece,
+                         producer->is_verbatim ? producer->source : NULL, request->sent);
+    if (frame.size) {
+        message->payload = frame;
+        message->plain_size = piece.size;
+    } else {
+        request->compress_from = request->sent + PLAIN_RUN * piece.size;
+    }
+}
+
 static void send_piece(request_t *request, message_type_t type, bytes_t payload, nanos_t now)
 {
     message_t message = {
@@ -272,6 +310,7 @@ static void send_piece(request_t *request, message_type_t type, bytes_t payload,
     }
     if (payload.size || type == MESSAGE_CHUNK)
         message.offset = request->sent;
+    compress_payload(request, &message);
     request->sent += payload.size;
     request->sent_at = now;
     caller_send(request->caller, &message);
@@ -290,19 +329,17 @@ static void continue_stream(request_t *request, nanos_t now)
     }
 }
 
-void request_send(request_t *request, size_t limit, blob_t *buffer, nanos_t now)
+void request_send(request_t *request, size_t window, blob_t *buffer, nanos_t now)
 {
     if (now >= request->deadline.due) {
         on_deadline(request, now);
         return;
     }
-    if (is_stream(request))
-        limit = (size_t)MIN(limit, request->allowed - request->sent);
     producer_t *producer = request->producer;
     problem_t problem;
     buffer->size = 0;
     waitlist_leave(&producer->more);
-    status_t status = producer->produce(producer, buffer, limit, &problem);
+    status_t status = producer->produce(producer, buffer, piece_limit(request, window), &problem);
     if (status == STATUS_OK && buffer->size > CHUNK_SIZE) {
         status = STATUS_TOO_LARGE;
         problem_set(&problem, "a row of the result has over %d bytes", CHUNK_SIZE / 2);

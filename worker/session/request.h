@@ -64,8 +64,9 @@ struct request {
     blob_t *held; /* the producer's source, counted against max_held */
     nanos_t asked_at;
     nanos_t sent_at;
-    uint64_t sent;
-    uint64_t allowed; /* for a stream: `sent` may reach this without further credit */
+    uint64_t sent;          /* before compression */
+    uint64_t allowed;       /* for a stream: `sent` may reach this without further credit */
+    uint64_t compress_from; /* pieces before this offset go as they are */
 };
 
 /* The broker has checked the client that a request names. A method that lists clients asks this. */
@@ -93,8 +94,8 @@ request_t *request_new(caller_t *caller, const handler_t *handler, const struct 
 /* Starts a request that is new or held, unless it must be held. */
 void request_start(request_t *request, nanos_t now);
 
-/* Produces and sends one chunk of at most about `limit` bytes, using `buffer`. */
-void request_send(request_t *request, size_t limit, blob_t *buffer, nanos_t now);
+/* Produces and sends one chunk, using `buffer`. The caller may be sent about `window` bytes. */
+void request_send(request_t *request, size_t window, blob_t *buffer, nanos_t now);
 
 /* Credit for a stream. */
 void request_credit(request_t *request, uint64_t bytes, nanos_t now);

@@ -6,10 +6,8 @@
 #include "base/runtime/table.h"
 
 enum {
-    PIECE_LEAST = 16 * 1024,     /* so that a small reply isn't cut in two by the window's end */
-    PIECE_MOST = CHUNK_SIZE / 2, /* the other half is for a producer to complete its last entry */
-    WORK_BYTES = 256 * 1024,     /* what session_work sends before the loop gets a turn */
-    TURN_COST = 512,             /* each turn counts as this much more */
+    WORK_BYTES = 256 * 1024, /* what session_work sends before the loop gets a turn */
+    TURN_COST = 512,         /* each turn counts as this much more */
 };
 
 struct session {
@@ -144,7 +142,7 @@ static bool send_next(session_t *session, caller_t *caller, nanos_t now)
         caller->turn = (caller->turn + 1) % GROUP_COUNT;
         request_t *request = TAILQ_FIRST(&caller->backlogs[caller->turn].sending);
         if (request) {
-            request_send(request, MIN(MAX(window, PIECE_LEAST), PIECE_MOST), session->buffer, now);
+            request_send(request, window, session->buffer, now);
             return true;
         }
     }

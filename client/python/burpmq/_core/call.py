@@ -6,7 +6,7 @@ import math
 from collections import deque
 
 from burpmq._core.link import Link
-from burpmq._core.message import STREAM_WINDOW, Header
+from burpmq._core.message import STREAM_WINDOW, Header, content
 from burpmq._errors import Error, Unavailable, error_for
 
 HEAD_START = 0.05  # the broker's limit is shorter, so that its account of a time-out arrives first
@@ -39,8 +39,8 @@ class Call:
     def header(self, now: float) -> Header:
         left = self._time_left(now)
         timeout_ms = math.ceil((left - min(HEAD_START, left / 10)) * 1000)
-        no_wait = not self.may_wait
-        return {**self.request, "id": self.id, "timeout_ms": timeout_ms, "no_wait": no_wait}
+        attempt = {"id": self.id, "timeout_ms": timeout_ms, "no_wait": not self.may_wait}
+        return {**self.request, **attempt, "zstd": True}
 
     def _time_left(self, now: float) -> float:
         return self.deadline - now
@@ -50,6 +50,12 @@ class Call:
 
     def absorb(self, header: Header, payload: memoryview, now: float) -> bool:
         """Takes a reply or a chunk. True once the call has its whole answer, or a failure."""
+        plain = content(header, payload)
+        if plain is None:
+            return self._reject("a chunk of the reply is damaged or too large")
+        return self._add(header, plain, now)
+
+    def _add(self, header: Header, payload: memoryview | bytes, now: float) -> bool:
         if header["type"] != "reply":
             return self._reject()
         if header.get("status") != "ok":
@@ -66,8 +72,8 @@ class Call:
         self.error = error_for(reply.get("status", ""), reply.get("text", ""))
         return True
 
-    def _reject(self) -> bool:
-        self.error = Unavailable("the reply's chunks do not fit together")
+    def _reject(self, reason: str = "the reply's chunks do not fit together") -> bool:
+        self.error = Unavailable(reason)
         self.send_cancel()
         return True
 
@@ -100,7 +106,7 @@ class Stream(Call):
     def may_restart(self) -> bool:
         return not self._received
 
-    def absorb(self, header: Header, payload: memoryview, now: float) -> bool:
+    def _add(self, header: Header, payload: memoryview | bytes, now: float) -> bool:
         if header["type"] == "reply":
             if header.get("status") != "ok":
                 return self._fail(header)

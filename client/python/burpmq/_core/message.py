@@ -1,14 +1,17 @@
-"""Message headers. See docs/protocol.md."""
+"""Message headers and compressed payloads. See docs/protocol.md."""
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import msgpack
+import zstandard
 
 VERSION = 1
 HEADER_MAX = 64 * 1024
-FRAME_MAX = 257 * 1024
+CHUNK_MAX = 256 * 1024
+FRAME_MAX = CHUNK_MAX + 1024
 CREDIT_STEP = 128 * 1024
 STREAM_WINDOW = 1024 * 1024
 FEATURE_CALL = "call"
@@ -21,8 +24,8 @@ _TYPES: dict[str, Any] = {
     **dict.fromkeys(["type", "role", "server", "priority", "status", "text"], str),
     **dict.fromkeys(["features", "methods", "method"], str),
     **dict.fromkeys(["query", "client"], bytes),
-    "ready_since": int,
-    "no_wait": bool,
+    **dict.fromkeys(["ready_since", "plain_size"], int),
+    **dict.fromkeys(["no_wait", "zstd"], bool),
 }
 
 
@@ -52,3 +55,17 @@ def decode(frame: bytes) -> Header:
     if "type" not in header:
         raise ValueError("a header must have a type")
     return header
+
+
+def content(header: Header, payload: memoryview) -> memoryview | bytes | None:
+    """The payload, expanded if it is compressed. None if it is damaged or too large."""
+    size = header.get("plain_size")
+    if (size or len(payload)) > CHUNK_MAX:
+        return None
+    if not size:
+        return payload
+    with contextlib.suppress(zstandard.ZstdError):
+        # zstandard allocates whatever the frame claims, so that is checked first.
+        if payload[:4] == zstandard.FRAME_HEADER and zstandard.frame_content_size(payload) == size:
+            return zstandard.ZstdDecompressor().decompress(payload, allow_extra_data=False)
+    return None
