@@ -1,11 +1,11 @@
 #include "broker/listener.h"
 
 #include <errno.h>
-#include <netdb.h>
+#include <sys/socket.h>
 
 #include "base/runtime/alloc.h"
 #include "base/runtime/log.h"
-#include "base/value.h"
+#include "broker/bindings.h"
 #include "broker/descriptors.h"
 
 enum {
@@ -40,7 +40,7 @@ struct listener {
     void *monitor;
     void *zap;
     watch_t *watches[3];
-    char endpoint[ENDPOINT_SIZE];
+    bindings_t *bindings;
     socket_t *sockets; /* by descriptor */
     size_t socket_count;
     size_t open_count;
@@ -199,6 +199,7 @@ static void tick_refused(listener_t *listener, socket_t *socket, bool scarce, na
 
 void listener_tick(listener_t *listener, nanos_t now)
 {
+    bindings_tick(listener->bindings, now);
     read_events(listener);
     bool scarce = descriptors_are_scarce(listener->open_count);
     if (scarce && log_sparingly(&listener->warned_at, now) == LEVEL_WARNING)
@@ -243,42 +244,6 @@ static bool make_sockets(listener_t *listener, const key_pair_t *keys)
                                              ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED, 0));
 }
 
-/* libzmq binds to addresses and interfaces, but not to the names of hosts. */
-static char *resolve(bytes_t endpoint)
-{
-    bytes_t port = bytes_after(endpoint, strlen("tcp://"));
-    char *host = must_copy(bytes_take_until(&port, ':'));
-    char address[NI_MAXHOST];
-    struct addrinfo *found = NULL;
-    bool named = !strpbrk(host, "[*") &&
-                 getaddrinfo(host, NULL, &(struct addrinfo){.ai_family = AF_INET}, &found) == 0 &&
-                 getnameinfo(found->ai_addr, found->ai_addrlen, address, sizeof address, NULL, 0,
-                             NI_NUMERICHOST) == 0;
-    if (found)
-        freeaddrinfo(found);
-    free(host);
-    return named ? must_format("tcp://%s%.*s", address, BYTES_ARGS(port)) : must_copy(endpoint);
-}
-
-static bool listen_on(listener_t *listener, bytes_t endpoint, problem_t *problem)
-{
-    char *address = resolve(endpoint);
-    bool ipv6 = bytes_hold(endpoint, '[');
-    bool bound =
-        wire_set(listener->router, ZMQ_IPV6, ipv6) && zmq_bind(listener->router, address) == 0;
-    int error = errno;
-    free(address);
-    if (bound && !*listener->endpoint)
-        zmq_getsockopt(listener->router, ZMQ_LAST_ENDPOINT, listener->endpoint,
-                       &(size_t){sizeof listener->endpoint});
-    const char *advice = error == EADDRINUSE
-                             ? "Is another broker running? Stop it, or change listen"
-                         : ipv6 ? "Does this host have IPv6, and that address? Change listen"
-                                : "Set listen to an address of this host";
-    return bound || FAIL(problem, "cannot listen on %.*s: %s. %s", BYTES_ARGS(endpoint),
-                         zmq_strerror(error), advice);
-}
-
 listener_t *listener_new(loop_t *loop, const char *endpoints, const key_pair_t *keys,
                          const listener_handlers_t *handlers, void *arg, problem_t *problem)
 {
@@ -288,9 +253,7 @@ listener_t *listener_new(loop_t *loop, const char *endpoints, const key_pair_t *
     listener->handshake_at = listener->warned_at = LONG_AGO;
     bool ready = make_sockets(listener, keys) ||
                  FAIL(problem, "cannot make a CurveZMQ socket: %s", zmq_strerror(errno));
-    for (bytes_t rest = bytes_of(endpoints); ready && rest.size;)
-        ready = listen_on(listener, bytes_take_item(&rest), problem);
-    if (!ready) {
+    if (!ready || !(listener->bindings = bindings_new(listener->router, endpoints, problem))) {
         listener_destroy(&listener);
         return NULL;
     }
@@ -307,6 +270,7 @@ void listener_destroy(listener_t **listener_p)
         return;
     for (size_t i = 0; i < COUNT_OF(listener->watches); i++)
         watch_destroy(&listener->watches[i]);
+    bindings_destroy(&listener->bindings);
     wire_close(&listener->router, &listener->monitor);
     if (listener->zap)
         zmq_close(listener->zap);
@@ -320,5 +284,5 @@ void listener_destroy(listener_t **listener_p)
 
 const char *listener_endpoint(const listener_t *listener)
 {
-    return listener->endpoint;
+    return bindings_own_endpoint(listener->bindings);
 }

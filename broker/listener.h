@@ -34,7 +34,7 @@ MUST_CHECK listener_t *listener_new(loop_t *loop, const char *endpoints, const k
 /* Waits up to a second for queued messages to be sent. */
 void listener_destroy(listener_t **listener_p);
 
-/* The first address that it listens on, in numbers. */
+/* See bindings_own_endpoint. */
 const char *listener_endpoint(const listener_t *listener);
 
 /* False if the connection has ended. `unsent` may be NULL. */
@@ -44,7 +44,7 @@ bool listener_send(listener_t *listener, bytes_t route, const message_t *message
 void listener_close(listener_t *listener, const sender_t *sender, status_t status,
                     const char *text);
 
-/* Closes the sockets whose time is up. */
+/* Closes the sockets whose time is up, and listens on addresses that have come up. */
 void listener_tick(listener_t *listener, nanos_t now);
 
 /* Call it to welcome a connection, so that its socket is not closed as unused. Returns false if

@@ -5,8 +5,10 @@
 #include <stdlib.h>
 
 #include "proto/heartbeat.h"
+#include "proto/resolver.h"
 
-#define DIAL_TIMEOUT SECONDS(5)
+#define DIAL_TIMEOUT SECONDS(5) /* for the lookup, and then again for the connection */
+#define NO_ANSWER "the broker does not answer"
 
 struct link {
     void *context;
@@ -18,6 +20,9 @@ struct link {
     link_state_t state;
     nanos_t dialled_at;
     uint64_t attempts;
+    resolver_t *resolver; /* it outlasts an attempt that gives up on it, and serves the next */
+    nanos_t checked_at;   /* whether the resolver was done */
+    bytes_t hello;        /* owned: the header to send once there is a socket */
     void *socket;
     void *monitor;
     int fd;             /* libzmq's TCP socket, or -1 */
@@ -46,16 +51,20 @@ link_t *link_new(void *context, const credentials_t *credentials, size_t broker,
 
 static void hang_up(link_t *link)
 {
-    if (link->state != LINK_DOWN)
+    if (link->state != LINK_DOWN && link->socket)
         link->watch(link->arg, NULL, NULL);
+    free((char *)link->hello.data);
+    link->hello = (bytes_t){0};
     wire_close(&link->socket, &link->monitor);
     link->state = LINK_DOWN;
 }
 
 void link_destroy(link_t **link)
 {
-    if (*link)
-        hang_up(*link);
+    if (!*link)
+        return;
+    hang_up(*link);
+    resolver_destroy(&(*link)->resolver);
     free(*link);
     *link = NULL;
 }
@@ -89,7 +98,7 @@ static bool set_key(void *socket, int option, const curve_key_t *key)
     return zmq_setsockopt(socket, option, key->bytes, sizeof key->bytes) == 0;
 }
 
-static bool connect_socket(link_t *link)
+static bool connect_socket(link_t *link, const char *address)
 {
     const int events = ZMQ_EVENT_CONNECTED | ZMQ_EVENT_CONNECT_RETRIED | ZMQ_EVENT_DISCONNECTED |
                        ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH |
@@ -100,44 +109,103 @@ static bool connect_socket(link_t *link)
      * throw away unread replies when the connection ends. */
     return socket && wire_set(socket, ZMQ_LINGER, 0) && wire_set(socket, ZMQ_SNDHWM, 0) &&
            wire_set(socket, ZMQ_RCVHWM, 0) && wire_set(socket, ZMQ_RECONNECT_IVL, INT_MAX / 2) &&
-           wire_set(socket, ZMQ_IPV6, strchr(link->broker->endpoint, '[') != NULL) &&
+           wire_set(socket, ZMQ_IPV6, strchr(address, '[') != NULL) &&
            zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &frame_max, sizeof frame_max) == 0 &&
            set_key(socket, ZMQ_CURVE_SERVERKEY, &link->broker->public_key) &&
            set_key(socket, ZMQ_CURVE_PUBLICKEY, &link->own->public_key) &&
            set_key(socket, ZMQ_CURVE_SECRETKEY, &link->own->secret_key) &&
            (link->monitor = wire_monitor(link->context, socket, events, ++link->attempts)) &&
-           zmq_connect(socket, link->broker->endpoint) == 0;
+           zmq_connect(socket, address) == 0;
+}
+
+static void greet(link_t *link, const char *address, nanos_t now)
+{
+    if (!connect_socket(link, address)) {
+        link->state = LINK_DOWN; /* the owner has not been told of these sockets */
+        lose(link, STATUS_UNAVAILABLE, bytes_of(zmq_strerror(errno)));
+        return;
+    }
+    link->dialled_at = now;
+    link->fd = -1;
+    link->unanswered_pings = 0;
+    link->watch(link->arg, link->socket, link->monitor);
+    link->ending =
+        wire_send_frame(link->socket, link->hello, false) ? NULL : "the connection was lost";
+}
+
+static bool is_resolving(const link_t *link)
+{
+    return link->state == LINK_DIALLING && !link->socket;
+}
+
+/* Returns false if the attempt has failed. */
+static bool check_resolver(link_t *link, nanos_t now)
+{
+    link->checked_at = now;
+    if (resolver_is_done(link->resolver)) {
+        problem_t problem;
+        const char *address = resolver_result(link->resolver, &problem);
+        if (address)
+            greet(link, address, now);
+        else
+            lose(link, STATUS_UNAVAILABLE, bytes_of(problem.text));
+        resolver_destroy(&link->resolver);
+    } else if (now >= link->dialled_at + DIAL_TIMEOUT) {
+        lose(link, STATUS_UNAVAILABLE, bytes_of("the lookup of the host's name gets no answer"));
+    }
+    return link->state != LINK_DOWN;
+}
+
+static bool keep_hello(link_t *link, const message_t *hello)
+{
+    char buffer[HEADER_MAX];
+    bytes_t header = message_encode(hello, buffer);
+    char *copy = malloc(header.size);
+    if (copy)
+        link->hello = (bytes_t){memcpy(copy, header.data, header.size), header.size};
+    return copy != NULL;
 }
 
 void link_dial(link_t *link, const message_t *hello, nanos_t now)
 {
-    if (!connect_socket(link)) {
-        lose(link, STATUS_UNAVAILABLE, bytes_of(zmq_strerror(errno)));
+    const char *endpoint = link->broker->endpoint;
+    bool has_name = resolver_is_needed(endpoint);
+    if (has_name && !link->resolver)
+        link->resolver = resolver_new(endpoint);
+    if ((has_name && !link->resolver) || !keep_hello(link, hello)) {
+        lose(link, STATUS_UNAVAILABLE, bytes_of("this process is out of memory or threads"));
         return;
     }
     link->state = LINK_DIALLING;
-    link->dialled_at = now;
-    link->fd = -1;
-    link->unanswered_pings = 0;
-    link->ending = NULL;
-    link->watch(link->arg, link->socket, link->monitor);
-    link_send(link, hello);
+    link->dialled_at = link->checked_at = now;
+    if (!has_name)
+        greet(link, endpoint, now);
 }
 
 void link_send(link_t *link, const message_t *message)
 {
     link->unanswered_pings += message->type == MESSAGE_PING;
-    if (link->state != LINK_DOWN && !wire_send(link->socket, message) && !link->ending)
+    if (link->socket && !wire_send(link->socket, message) && !link->ending)
         link->ending = "the connection was lost";
 }
 
-static const char *explain(int event)
+/* A broker refuses a wrong key at once, by closing the connection in good order. A reset, or an end
+ * that comes only after a long silence, says nothing of the key. */
+static const char *explain_handshake(int error, bool is_overdue)
+{
+    return is_overdue ? NO_ANSWER
+           : error == ECONNRESET
+               ? "the connection was lost"
+               : "the handshake was cut off. Check the broker's public_key in the credentials";
+}
+
+static const char *explain(const link_t *link, int event, int value, nanos_t now)
 {
     switch (event) {
     case ZMQ_EVENT_CONNECT_RETRIED:
         return "nobody listens there, or the host cannot be reached. Is burpmq-broker running?";
     case ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL:
-        return "the handshake was cut off. Check the broker's public_key in the credentials";
+        return explain_handshake(value, now >= link_due(link));
     case ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL:
         return "what listens there is not a burpmq broker";
     case ZMQ_EVENT_DISCONNECTED:
@@ -178,7 +246,7 @@ static link_event_t take(link_t *link, incoming_t *incoming, nanos_t now)
 
 link_event_t link_read(link_t *link, incoming_t *incoming, nanos_t now)
 {
-    while (link->state != LINK_DOWN) {
+    while (link->socket) {
         if (wire_receive(link->socket, incoming)) {
             link_event_t event = take(link, incoming, now);
             if (event != LINK_QUIET)
@@ -196,17 +264,19 @@ link_event_t link_read(link_t *link, incoming_t *incoming, nanos_t now)
                         bytes_of("the broker does not know this key. It may have been revoked"));
         if (event == ZMQ_EVENT_CONNECTED)
             link->fd = value;
-        link->ending = explain(event);
+        link->ending = explain(link, event, value, now);
     }
     return LINK_QUIET;
 }
 
 bool link_check(link_t *link, bool expecting, nanos_t now)
 {
+    if (is_resolving(link))
+        return now < link_due(link) || check_resolver(link, now);
     const char *reason = NULL;
     if (link->state == LINK_DIALLING) {
         if (now >= link_due(link))
-            reason = link->fd < 0 ? "the host does not answer" : "the broker does not answer";
+            reason = link->fd < 0 ? "the host does not answer" : NO_ANSWER;
     } else if (link->state != LINK_DOWN) {
         if (!expecting)
             heartbeat_heard(&link->heartbeat, now);
@@ -230,6 +300,8 @@ nanos_t link_due(const link_t *link)
 {
     if (link->state == LINK_DOWN)
         return NEVER;
+    if (is_resolving(link)) /* often at first, since most lookups take no time */
+        return link->checked_at + MILLISECONDS(1) + (link->checked_at - link->dialled_at) / 16;
     return link->state == LINK_DIALLING ? link->dialled_at + DIAL_TIMEOUT
                                         : heartbeat_due(&link->heartbeat);
 }

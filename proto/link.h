@@ -38,7 +38,8 @@ const char *link_endpoint(const link_t *link);
 /* Why it was last lost. The status is denied, busy, unsupported or unavailable. */
 status_t link_failure(const link_t *link, const char **text);
 
-/* Starts an attempt. If even that fails, the link stays down and says why. */
+/* Starts an attempt. If even that fails, the link stays down and says why. While a host's name is
+ * being looked up there are no sockets yet, and it is link_check that goes on. */
 void link_dial(link_t *link, const message_t *hello, nanos_t now);
 
 /* Does nothing while the link is down. */

@@ -86,7 +86,7 @@ static nanos_t redial(broker_t *broker, nanos_t pause, nanos_t now)
     if (link_state(broker->link) == LINK_DOWN)
         return broker->dialled_at + pause;
     nanos_t grace = grace_ends(broker, now);
-    return now < grace ? grace : link_due(broker->link);
+    return MIN(now < grace ? grace : NEVER, link_due(broker->link));
 }
 
 nanos_t brokers_dial(brokers_t *brokers, nanos_t now)

@@ -317,7 +317,8 @@ static void read_from(session_t *session, broker_t *broker, nanos_t now)
         }
         incoming_close(&incoming);
     }
-    session->brokers.wrote |= now >= link_due(broker->link); /* link_check may ping */
+    /* link_check may ping, or say hello once a name has been looked up. */
+    session->brokers.wrote |= now >= link_due(broker->link);
     if (!link_check(broker->link, is_awaited(broker), now))
         on_lost(session, broker);
 }

@@ -7,7 +7,7 @@ import sys
 import textwrap
 
 import pytest
-from conftest import needs_burpui
+from conftest import IMPORT_EVENTLET, needs_burpui
 from lab.burpui import VENV
 from lab.host import SOURCE
 
@@ -86,6 +86,22 @@ def test_greenlets_share_a_client_and_one_that_waits_holds_up_no_other(run, patc
         ask("after", 5)
     """
     run(program, VENV / "bin/python", f"import gevent.monkey; gevent.monkey.{patch}()")
+
+
+@needs_pypi
+@pytest.mark.parametrize("patch", ["", "socket=True", "select=True"])
+def test_eventlets_threads_share_a_client_and_one_that_waits_holds_up_no_other(run, patch):
+    program = """
+        waiter = eventlet.spawn(client.query, "c:held")
+        wait_for("the held query", lambda: eventlet.sleep(0.01) or is_held())
+        list(eventlet.GreenPool().imap(lambda n: ask(f"green{n}-", 5), range(10)))
+        assert not waiter.dead
+        waiter.kill()
+        with eventlet.Timeout(0.2, False):
+            client.query("c:held")
+        ask("after", 5)
+    """
+    run(program, VENV / "bin/python", f"{IMPORT_EVENTLET}; eventlet.monkey_patch({patch})")
 
 
 def test_parent_and_children_go_on_with_one_client_after_fork(run):

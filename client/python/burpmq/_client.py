@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import functools
-import math
 import os
-import select
-import sys
 import time
 import weakref
 from collections.abc import Generator
@@ -17,6 +14,7 @@ from burpmq._base_client import BaseClient
 from burpmq._core.wait import Steps, StreamSteps, Wait
 from burpmq._credentials import Credentials
 from burpmq._errors import Unavailable
+from burpmq._green import wait_readable
 from burpmq._requests import Requests
 from burpmq._transport import Transport
 
@@ -27,20 +25,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 IDLE_CONNECTIONS_MAX = 32
-
-
-def _poll(descriptors: set[int], seconds: float) -> dict[int, int]:
-    """Returns the events by descriptor. Under gevent, other greenlets run meanwhile."""
-    monkey = sys.modules.get("gevent.monkey")
-    if monkey and monkey.is_module_patched("socket"):  # Burp-UI patches nothing else
-        import gevent.select
-
-        poll = gevent.select.poll()
-    else:
-        poll = select.poll()
-    for descriptor in descriptors:
-        poll.register(descriptor, select.POLLIN)
-    return dict(poll.poll(math.ceil(seconds * 1000)))
 
 
 class _Driver:
@@ -66,7 +50,7 @@ class _Driver:
                 transport.session.updated.clear()
                 if wait.is_over():
                     break
-                readable = _poll(self._descriptors, due - now) if due > now else None
+                readable = wait_readable(self._descriptors, due - now) if due > now else None
                 now = time.monotonic()
             if wait.finish():
                 transport.flush()

@@ -5,6 +5,8 @@ Each attempt to connect has a socket of its own, so nothing queued for one arriv
 
 from __future__ import annotations
 
+import errno
+import math
 import os
 import socket
 import struct
@@ -13,11 +15,12 @@ from typing import Callable
 
 import zmq
 
-from burpmq._core.link import PONG_TIMEOUT, Link
+from burpmq._core.link import NO_BROKER, NO_HOST, PONG_TIMEOUT, Link
 from burpmq._core.message import FRAME_MAX
 from burpmq._core.session import Session
 from burpmq._credentials import Address, Credentials
 from burpmq._errors import Denied, Unavailable
+from burpmq._resolver import Resolver
 
 _ENDINGS: dict[int, str] = {
     zmq.EVENT_CONNECT_RETRIED: (
@@ -81,6 +84,7 @@ class _Connection:
         self._watch, self._unwatch = watch, unwatch
         self._attempt: object | None = None  # the link's `connection` that the sockets are for
         self._sockets: list[_Socket] = []
+        self._resolver: Resolver | None = None  # it outlasts an attempt that gives up on it
         self._tcp = self._monitor_descriptor = -1
 
     def close(self) -> None:
@@ -98,12 +102,12 @@ class _Connection:
         sock.linger = sock.rcvhwm = sock.sndhwm = 0
         return sock
 
-    def _connect(self) -> None:
-        self._attempt, self._tcp = self._link.connection, -1
+    def _connect(self, endpoint: str) -> None:
+        self._attempt, self._tcp, self._link.if_silent = self._link.connection, -1, NO_HOST
         dealer, monitor = self._add_socket(zmq.DEALER), self._add_socket(zmq.PAIR)
         dealer.reconnect_ivl = 2**30  # turned off outright, it would drop unread replies
         dealer.maxmsgsize = FRAME_MAX
-        dealer.ipv6 = "[" in self._broker.endpoint
+        dealer.ipv6 = "[" in endpoint
         dealer.curve_serverkey = self._broker.public_key
         dealer.curve_publickey = self._credentials.public_key
         dealer.curve_secretkey = self._credentials.secret_key
@@ -111,29 +115,48 @@ class _Connection:
         dealer.monitor(address, sum(_ENDINGS) | zmq.EVENT_CONNECTED)
         monitor.connect(address)
         self._monitor_descriptor = monitor.fileno()
-        dealer.connect(self._broker.endpoint)
+        dealer.connect(endpoint)
 
     def read(self, session: Session, now: float, readable: Container[int] | None) -> None:
         """Gives the session all that has arrived. Windows and credit limit how much that is."""
-        link, ending = self._link, 0
+        link, ending, value = self._link, 0, 0
+        if self._resolver and self._resolver.is_done() and link.connection:
+            link.note_address_found(now)
         may_have_events = readable is None or self._monitor_descriptor in readable
         while self._sockets and link.connection is self._attempt:
             dealer, monitor = self._sockets
             if dealer.has_input():
                 session.receive(link, *dealer.receive(), now)
             elif ending:  # and all that the connection delivered has been read
-                kind = Denied if ending == zmq.EVENT_HANDSHAKE_FAILED_AUTH else Unavailable
-                link.lose(_ENDINGS[ending], kind.status)
+                self._end(ending, value, now)
             elif may_have_events and monitor.has_input():
                 event, value = struct.unpack("=Hi", monitor.receive()[0])
                 if event == zmq.EVENT_CONNECTED:
-                    self._tcp, link.host_answered = value, True
+                    self._tcp, link.if_silent = value, NO_BROKER
                 else:
                     ending = event
             else:
                 if link.is_pong_late(now) and self._bytes_are_arriving():
                     link.ping(now)
                 return
+
+    def _end(self, event: int, error: int, now: float) -> None:
+        """A broker refuses a wrong key at once, by closing the connection in good order. A reset,
+        or an end that comes only after a long silence, says nothing of the key."""
+        reason = _ENDINGS[event]
+        if event == zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL:
+            if now >= self._link.check_at():
+                reason = NO_BROKER
+            elif error == errno.ECONNRESET:
+                reason = "the connection was lost"
+        kind = Denied if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH else Unavailable
+        self._link.lose(reason, kind.status)
+
+    def lookup_due(self, now: float) -> float:
+        """When to see whether a name has been looked up: soon at first, as most take no time."""
+        if not self._resolver or not self._link.connection:
+            return math.inf
+        return now + 0.001 + (now - self._link.dialled_at) / 16
 
     def _bytes_are_arriving(self) -> bool:
         """On a slow link, one chunk can take seconds. Only Linux tells."""
@@ -156,7 +179,14 @@ class _Connection:
                 self.close()
                 if not link.connection:
                     return False
-                self._connect()
+                resolver = self._resolver = self._resolver or Resolver(link.endpoint)
+                if not resolver.is_done():
+                    return False
+                self._resolver = None
+                if resolver.problem:
+                    link.lose(resolver.problem)
+                    return True
+                self._connect(resolver.address)
             dealer, outbox, link.outbox = self._sockets[0], link.outbox, []
             for header, payload in outbox:
                 dealer.send(header, _NOBLOCK | _SNDMORE if payload else _NOBLOCK)
@@ -193,7 +223,11 @@ class Transport:
         for connection in self._connections:
             connection.read(self.session, now, readable)
         due = self.session.advance(now)
-        return now if self.flush() else due
+        if self.flush():
+            return now
+        for connection in self._connections:
+            due = min(due, connection.lookup_due(now))
+        return due
 
     def flush(self) -> bool:
         """Only writes. True if a step is needed before a wait."""

@@ -9,9 +9,12 @@ from burpmq._core import message
 from burpmq._core.message import Header
 from burpmq._errors import Error, Unavailable, error_for
 
-DIAL_TIMEOUT = 5.0
+DIAL_TIMEOUT = 5.0  # for the lookup of a name, and then again for the connection
 PING_AFTER = 1.0  # of silence
 PONG_TIMEOUT = 2.0  # any message counts as the answer
+
+NO_LOOKUP = "the lookup of the host's name gets no answer"
+NO_HOST, NO_BROKER = "the host does not answer", "the broker does not answer"
 
 
 class State(enum.Enum):
@@ -30,9 +33,9 @@ class Link:
         self.state = DOWN
         self.connection: object | None = None  # a new one for each attempt, and None while down
         self.outbox: list[tuple[bytes, bytes]] = []  # headers and payloads for that connection
-        self.host_answered = False  # the transport sets it once TCP has connected
+        self.if_silent = NO_LOOKUP  # the transport changes it as an attempt gets further
         self.failure: Error = Unavailable(f"{endpoint} has not answered yet")
-        self.dialled_at = self.failed_attempt_at = -math.inf
+        self.dialled_at = self.failed_attempt_at = self._gives_up_at = -math.inf
         self.window = self.max_request = 0
         self.features: list[str] = []
         self.in_flight = 0
@@ -43,9 +46,13 @@ class Link:
 
     def dial(self, now: float) -> None:
         self.state, self.dialled_at, self.connection = DIALLING, now, object()
-        self.host_answered, self._uncredited = False, 0
+        self.if_silent, self._uncredited = NO_LOOKUP, 0
+        self._gives_up_at = now + DIAL_TIMEOUT
         hello = {"type": "hello", "version": message.VERSION, "role": "client"}
         self.send({**hello, "features": message.FEATURE_CALL})
+
+    def note_address_found(self, now: float) -> None:
+        self.if_silent, self._gives_up_at = NO_HOST, now + DIAL_TIMEOUT
 
     def lose(self, reason: str, status: str = Unavailable.status) -> None:
         self.failure = error_for(status, f"{self.endpoint}: {reason}")
@@ -99,7 +106,7 @@ class Link:
     def check_at(self) -> float:
         """When `check` is next needed."""
         if self.state is DIALLING:
-            return self.dialled_at + DIAL_TIMEOUT
+            return self._gives_up_at
         if self.state is LEAVING or (self.state is UP and (self.in_flight or self._unanswered)):
             return self._quiet_since + (PONG_TIMEOUT if self._pinged else PING_AFTER)
         return math.inf
@@ -116,7 +123,7 @@ class Link:
         if now < self.check_at():
             return
         if self.state is DIALLING:
-            self.lose(f"the {'broker' if self.host_answered else 'host'} does not answer")
+            self.lose(self.if_silent)
         elif self._pinged:
             self.lose("the broker has gone silent")
         else:
