@@ -160,6 +160,14 @@ static bool read_field(message_t *message, const field_t *field, const msgpack_o
     return true;
 }
 
+static const field_t *find_field(bytes_t name)
+{
+    for (const field_t *field = fields; field < fields + COUNT_OF(fields); field++)
+        if (bytes_equal(field->name, name))
+            return field;
+    return NULL;
+}
+
 static bool read_map(message_t *message, const msgpack_object_map *map)
 {
     bool has_type = false;
@@ -174,9 +182,9 @@ static bool read_map(message_t *message, const msgpack_object_map *map)
             while (message->type && !bytes_equal(type_names[message->type], string_of(&pair->val)))
                 message->type--;
         }
-        for (const field_t *field = fields; field < fields + COUNT_OF(fields); field++)
-            if (bytes_equal(field->name, name) && !read_field(message, field, &pair->val))
-                return false;
+        const field_t *field = find_field(name);
+        if (field && !read_field(message, field, &pair->val))
+            return false;
     }
     return has_type;
 }

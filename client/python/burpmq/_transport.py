@@ -84,7 +84,7 @@ class _Connection:
         self._watch, self._unwatch = watch, unwatch
         self._attempt: object | None = None  # the link's `connection` that the sockets are for
         self._sockets: list[_Socket] = []
-        self._resolver: Resolver | None = None  # it outlasts an attempt that gives up on it
+        self.resolver: Resolver | None = None  # it outlasts an attempt that gives up on it
         self._tcp = self._monitor_descriptor = -1
 
     def close(self) -> None:
@@ -120,7 +120,7 @@ class _Connection:
     def read(self, session: Session, now: float, readable: Container[int] | None) -> None:
         """Gives the session all that has arrived. Windows and credit limit how much that is."""
         link, ending, value = self._link, 0, 0
-        if self._resolver and self._resolver.is_done() and link.connection:
+        if self.resolver and self.resolver.is_done() and link.connection:
             link.note_address_found(now)
         may_have_events = readable is None or self._monitor_descriptor in readable
         while self._sockets and link.connection is self._attempt:
@@ -154,7 +154,7 @@ class _Connection:
 
     def lookup_due(self, now: float) -> float:
         """When to see whether a name has been looked up: soon at first, as most take no time."""
-        if not self._resolver or not self._link.connection:
+        if not self._link.connection:
             return math.inf
         return now + 0.001 + (now - self._link.dialled_at) / 16
 
@@ -179,10 +179,10 @@ class _Connection:
                 self.close()
                 if not link.connection:
                     return False
-                resolver = self._resolver = self._resolver or Resolver(link.endpoint)
+                resolver = self.resolver = self.resolver or Resolver(link.endpoint)
                 if not resolver.is_done():
                     return False
-                self._resolver = None
+                self.resolver = None
                 if resolver.problem:
                     link.lose(resolver.problem)
                     return True
@@ -226,7 +226,8 @@ class Transport:
         if self.flush():
             return now
         for connection in self._connections:
-            due = min(due, connection.lookup_due(now))
+            if connection.resolver:
+                due = min(due, connection.lookup_due(now))
         return due
 
     def flush(self) -> bool:

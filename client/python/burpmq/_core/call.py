@@ -39,8 +39,8 @@ class Call:
     def header(self, now: float) -> Header:
         left = self._time_left(now)
         timeout_ms = math.ceil((left - min(HEAD_START, left / 10)) * 1000)
-        attempt = {"id": self.id, "timeout_ms": timeout_ms, "no_wait": not self.may_wait}
-        return {**self.request, **attempt, "zstd": True}
+        no_wait = not self.may_wait
+        return dict(self.request, id=self.id, timeout_ms=timeout_ms, no_wait=no_wait, zstd=True)
 
     def _time_left(self, now: float) -> float:
         return self.deadline - now
