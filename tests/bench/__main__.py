@@ -18,6 +18,7 @@ BENCHMARKS = [
     "release",
     "crowds",
     "hosts",
+    "links",
     "burpui",
     "gateway",
     "memory",
