@@ -100,6 +100,8 @@ static void on_welcome(uplink_t *uplink, nanos_t now)
     uplink->window = link_window_open(now);
     link_send(uplink->link, &(message_t){.type = MESSAGE_PING});
     report(uplink, 0, now);
+    if (uplink->leaving) /* it may have had no socket to say so on, while a name was looked up */
+        uplink_leave(uplink);
 }
 
 static void on_message(uplink_t *uplink, const message_t *message, nanos_t now)
