@@ -7,7 +7,6 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
 
 from lab import release
 from lab.burp import Lab
@@ -23,7 +22,7 @@ from bench.tools import Load, load, scratch_stack
 
 MEGABITS, DELAY_MS = 10, 25  # each way
 LISTING, ENTRIES = "c:usr:b:1:p:*", 21_500
-ROUNDS = 10  # on loopback. It is even, so that each release goes first equally often
+ROUNDS = 12  # on loopback. It is even, so that each release goes first equally often
 CACHED = 600  # as max_age
 
 PYTHON = """if True:
@@ -63,13 +62,12 @@ class Installation:
             "loopback": (site, near.admin),
         }
 
-    def wait_ready(self) -> None:
-        for broker in self.brokers:
-            wait_for(
-                "the children",
-                partial(lambda b: b.metrics().get("children_ready") == 2, broker),
-                180,
-            )
+    def is_ready(self) -> bool:
+        """And has read its inventory, which would otherwise compete with what is measured."""
+        return all(
+            metrics.get("children_ready") == 2 and not metrics.get("inventory_unread")
+            for metrics in (broker.metrics() for broker in self.brokers)
+        )
 
     def ask(self, route: str, query: str, count: int, max_age: float, depth: int = 1) -> Load:
         """With the release's own library."""
@@ -86,7 +84,7 @@ class Installation:
         return float(subprocess.check_output([*self.site.prefix, *command], env=env))
 
     def rate(self, query: str) -> float:
-        return self.ask("loopback", query, 10_000, CACHED, depth=100).rate
+        return self.ask("loopback", query, 6000, CACHED, depth=100).rate
 
 
 Pair = list[Installation]  # today's, and the last release's
@@ -112,7 +110,7 @@ def large_reply(pair: Pair, what: str, query: str) -> Iterator[Figure]:
 
 def small_replies(pair: Pair) -> Iterator[Figure]:
     query = "c:seed:b:1:l:backup_stats"
-    yield on_loopback(pair, "Stats, C", "s", lambda each: each.time_in_c(query, 1000))
+    yield on_loopback(pair, "Stats, C", "s", lambda each: each.time_in_c(query, 600))
     yield on_loopback(pair, "Stats, pipelined", "/s", lambda each: each.rate(query))
     yield on_loopback(pair, "Stats, Python", "s", lambda each: each.time_in_python(query, 500))
     yield on_loopback(
@@ -123,7 +121,7 @@ def small_replies(pair: Pair) -> Iterator[Figure]:
 def install(stack: Stack, lab: Lab, site: Host, centre: Host) -> Pair:
     pair = [Installation(each, stack, lab, site, centre) for each in (TODAY, release.last())]
     for each in pair:
-        each.wait_ready()
+        wait_for("the worker to be ready", each.is_ready, 180)
     return pair
 
 
