@@ -35,7 +35,8 @@ static const field_t fields[] = {
     FIELD(caller, UINT),      FIELD(status, STR),       FIELD(text, STR),     FIELD(age_ms, UINT),
     FIELD(size, UINT),        FIELD(offset, UINT),      FIELD(bytes, UINT),   FIELD(ready, UINT),
     FIELD(ready_since, UINT), FIELD(features, STR),     FIELD(methods, STR),  FIELD(method, STR),
-    FIELD(client, BIN),       FIELD(key, STR),          FIELD(limit, BIN),
+    FIELD(client, BIN),       FIELD(key, STR),          FIELD(limit, BIN),    FIELD(zstd, BOOL),
+    FIELD(plain_size, UINT),
 };
 
 typedef struct {
@@ -159,6 +160,14 @@ static bool read_field(message_t *message, const field_t *field, const msgpack_o
     return true;
 }
 
+static const field_t *find_field(bytes_t name)
+{
+    for (const field_t *field = fields; field < fields + COUNT_OF(fields); field++)
+        if (bytes_equal(field->name, name))
+            return field;
+    return NULL;
+}
+
 static bool read_map(message_t *message, const msgpack_object_map *map)
 {
     bool has_type = false;
@@ -173,9 +182,9 @@ static bool read_map(message_t *message, const msgpack_object_map *map)
             while (message->type && !bytes_equal(type_names[message->type], string_of(&pair->val)))
                 message->type--;
         }
-        for (const field_t *field = fields; field < fields + COUNT_OF(fields); field++)
-            if (bytes_equal(field->name, name) && !read_field(message, field, &pair->val))
-                return false;
+        const field_t *field = find_field(name);
+        if (field && !read_field(message, field, &pair->val))
+            return false;
     }
     return has_type;
 }
