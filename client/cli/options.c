@@ -82,7 +82,7 @@ static const struct {
     const char *name;
     option_t option;
 } abbreviations[] = {
-    {"ex", OPTION_EXCLUDE}, {"h", OPTION_HELP},    {"r", OPTION_ROLE},
+    {"ex", OPTION_EXCLUDE}, {"h", OPTION_HELP},    {"p", OPTION_PROBLEMS}, {"r", OPTION_ROLE},
     {"s", OPTION_SERVER},   {"t", OPTION_TIMEOUT},
 };
 

@@ -78,7 +78,7 @@ static nanos_t redial(broker_t *broker, nanos_t pause, nanos_t now)
         message_t hello = {.type = MESSAGE_HELLO,
                            .version = PROTOCOL_VERSION,
                            .role = bytes_of("client"),
-                           .features = bytes_of(FEATURES)};
+                           .features = bytes_of(FEATURE_CALL)};
         link_dial(broker->link, &hello, now);
         if (link_state(broker->link) == LINK_DOWN)
             broker->failed_attempt_at = now;

@@ -69,7 +69,10 @@ class Namespace:
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
-        """Moves this thread there. A Client that first dials meanwhile stays there for good."""
+        """Moves this thread there. A Client that first dials meanwhile stays there for good.
+
+        That is only so for lab.library's. The Python package would dial from this machine.
+        """
         with open("/proc/thread-self/ns/net") as home, open(f"/run/netns/{self.name}") as there:
             _set_namespace(there.fileno())
             try:

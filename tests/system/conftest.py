@@ -1,6 +1,7 @@
 """Fixtures of the system tests. Those that last a session are slow to make: leave them as found."""
 
 import os
+import signal
 
 import pytest
 from lab import burpui
@@ -35,6 +36,9 @@ AWKWARD_NAMES = [
 IMPORT_EVENTLET = (
     "import warnings; warnings.filterwarnings('ignore', '(?s).*Eventlet'); import eventlet"
 )
+
+# A shell ignores SIGINT in its background jobs, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 needs_burpui = pytest.mark.skipif(bool(burpui.missing()), reason=str(burpui.missing()))
 

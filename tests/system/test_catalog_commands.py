@@ -189,7 +189,7 @@ def test_du_puts_the_largest_first_or_what_grew_most(fleet):
 
 def test_du_of_a_windows_client_starts_at_its_drives(fleet):
     table = lines(fleet.cli("du", "lyon/windows", 1, "/"))[1:]
-    assert [row[1:] for row in table] == [["2", "C:"], ["1", "D:"], ["3", "/", "(total)"]]
+    assert [row[1:] for row in table] == [["2", "C:"], ["1", "D:"], ["3", "/ (total)"]]
 
 
 @pytest.mark.parametrize("json_option", [[], ["--json"]])

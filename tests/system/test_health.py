@@ -223,6 +223,7 @@ def a_new_client_is_never_then_empty_then_good_and_may_shrink_while_tiny(lab, si
 @story
 def an_old_backup_is_followed_by_a_good_one(lab, site, stack):
     back_up(lab, "x-old")
+    becomes(site, "x-old", "good")  # or a worker that saw it running would miss its end
     redate(lab, "x-old", 40 * HOUR)
     becomes(site, "x-old", "old")
     back_up(lab, "x-old")

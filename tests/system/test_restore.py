@@ -251,15 +251,23 @@ def test_a_socket_is_left_out_with_a_note(site, tmp_path):
     assert (result.returncode, "skipped: " in result.stderr) == (0, True), result.stderr
 
 
-def test_python_gives_the_archive_in_pieces(site):
-    top = site.lab.data / "many"
-    paths = [f"{top}/{n} é" for n in range(1000)]
+def test_python_gives_the_archive_in_pieces(stack, request):
+    """On loopback, since this process's ZeroMQ thread can't follow it into another host."""
+    lab = Lab()
+    request.addfinalizer(lab.__exit__)
+    lab.add_client("many")
+    paths = [f"{lab.data}/many/{n} é" for n in range(1000)]
+    for path in paths:
+        Path(path).write_text(path)
+    lab.backup("many")
+    broker = stack.broker(pool=1, restore="true", **lab.worker_settings).wait_ready()
+    key = broker.add_key("clerk", restore=True)
 
     async def gather():
-        async with burpmq.AsyncClient(site.key) as burp:
+        async with burpmq.AsyncClient(key) as burp:
             return [piece async for piece in burp.restore("many", 1, paths)]
 
-    with site.desk.entered(), burpmq.Client(site.key) as burp:
+    with burpmq.Client(key) as burp:
         pieces = list(burp.restore("many", 1, paths))
         assert asyncio.run(gather()) == pieces
         with pytest.raises(burpmq.NotFound, match="has no /nowhere"):

@@ -534,7 +534,8 @@ def test_a_tar_reader_notices_a_worker_that_is_killed(stack, lab):
     start = os.read(process.stdout.fileno(), 1000)
     site.worker.kill()
     archive = start + process.stdout.read()
-    assert finish(process)[0] == 3
+    code, errors = finish(process)
+    assert code == 3, errors
     assert subprocess.run(["tar", "-t"], input=archive, capture_output=True).returncode == 2
 
 

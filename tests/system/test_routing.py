@@ -82,7 +82,7 @@ def about(request, type_, **fields):
 
 def test_stream_is_relayed_with_each_sides_own_id(scene):
     client = scene.connect(scene.broker.admin)
-    assert client.ask("hello", version=1, role="client")["features"] == "call"
+    assert client.ask("hello", version=1, role="client")["features"] == "call,limit"
     worker = scene.worker()
     client.send("call", b'{"backup":1}', id=77, max_age_ms=5, priority="background", **WALK)
     request = worker.receive()
