@@ -88,7 +88,6 @@ static void make_spoiler(void)
     size_t size;
     archive_write_open_memory(archive, spoiler, sizeof spoiler, &size);
     archive_write_header(archive, entry);
-    archive_write_fail(archive);
     archive_write_free(archive);
     archive_entry_free(entry);
 }

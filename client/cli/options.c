@@ -82,8 +82,8 @@ static const struct {
     const char *name;
     option_t option;
 } abbreviations[] = {
-    {"ex", OPTION_EXCLUDE}, {"h", OPTION_HELP},    {"p", OPTION_PROBLEMS}, {"r", OPTION_ROLE},
-    {"s", OPTION_SERVER},   {"t", OPTION_TIMEOUT},
+    {"ex", OPTION_EXCLUDE}, {"h", OPTION_HELP},   {"p", OPTION_PROBLEMS},
+    {"r", OPTION_ROLE},     {"s", OPTION_SERVER}, {"t", OPTION_TIMEOUT},
 };
 
 static const spec_t *spec_of(int code)

@@ -39,7 +39,9 @@ def edited(credentials, old, new):
 def test_a_key_works_from_when_it_is_added_until_it_is_revoked(broker):
     web = broker.add_key("web")
     assert ask(web).returncode == 0
-    assert re.search(r"^web +client +\(all\) +\(all\) +no +\w{64}$", key(broker, "list").stdout, re.M)
+    assert re.search(
+        r"^web +client +\(all\) +\(all\) +no +\w{64}$", key(broker, "list").stdout, re.M
+    )
 
     assert key(broker, "revoke", "web").returncode == 0
     wait_for("the key to be refused", lambda: ask(web).returncode == 4)

@@ -21,7 +21,8 @@ def capped(stack, scripted):
     workers = {}
 
     def start(**settings):
-        prefix = ["prlimit", f"--as={CAP_MB << 20}"]
+        # Each further arena of malloc's would reserve 64 MB of the cap.
+        prefix = ["env", "MALLOC_ARENA_MAX=1", "prlimit", f"--as={CAP_MB << 20}"]
         settings.update(scripted.settings)
         broker = stack.broker(prefix=prefix, build=PLAIN_BUILD, pool=1, **settings).wait_ready()
         workers[broker] = broker.worker_pid()

@@ -278,7 +278,8 @@ static size_t piece_limit(const request_t *request, size_t window)
 {
     if (compresses(request) && request->producer->is_verbatim && !is_stream(request))
         return PIECE_MOST;
-    size_t limit = MIN(MAX(window, PIECE_LEAST), PIECE_MOST);
+    size_t most = request->producer->is_verbatim ? CHUNK_SIZE : PIECE_MOST;
+    size_t limit = MIN(MAX(window, PIECE_LEAST), most);
     return is_stream(request) ? (size_t)MIN(limit, request->allowed - request->sent) : limit;
 }
 
