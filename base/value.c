@@ -83,6 +83,16 @@ bool value_duration(const char *text, nanos_t *value, problem_t *problem)
            FAIL(problem, "must be seconds, or a time such as 0.5s, 10m or 36h, not \"%s\"", text);
 }
 
+bool value_age(const char *text, int64_t *seconds, problem_t *problem)
+{
+    nanos_t age;
+    if (!value_duration(text, &age, problem) || !strpbrk(text, "smhdwSMHDW"))
+        return FAIL(problem, "must be an age with its unit, such as 12h, 30d or 2w, not \"%s\"",
+                    text);
+    *seconds = age / SECONDS(1);
+    return true;
+}
+
 bool value_percent(const char *text, int64_t *value, problem_t *problem)
 {
     static const unit_t units[] = {{"", 100}, {"%", 1}, {0}};

@@ -20,6 +20,9 @@ MUST_CHECK bool value_size(const char *text, int64_t *value, problem_t *problem)
 /* Seconds, or a number with s, m, h, d or w. It may have a fraction. */
 MUST_CHECK bool value_duration(const char *text, nanos_t *value, problem_t *problem);
 
+/* As a duration, but it must have its unit, since a bare 2 is as likely to mean days. */
+MUST_CHECK bool value_age(const char *text, int64_t *seconds, problem_t *problem);
+
 /* A share such as 50% or 0.5, as a whole percent from 0 to 100. */
 MUST_CHECK bool value_percent(const char *text, int64_t *value, problem_t *problem);
 

@@ -15,11 +15,17 @@ typedef struct {
     problem_t *problem;
 } search_t;
 
-static bytes_t unquote(bytes_t value)
+char *burp_conf_unquote(bytes_t value)
 {
-    bool quoted = (bytes_start_with(value, "\"") || bytes_start_with(value, "'")) &&
-                  value.size > 1 && value.data[value.size - 1] == value.data[0];
-    return quoted ? (bytes_t){value.data + 1, value.size - 2} : value;
+    char *text = must_copy(value), quote = *text, *end = text;
+    if (quote != '"' && quote != '\'')
+        return text;
+    for (const char *at = text + 1; *at && *at != quote; at++) {
+        at += *at == '\\' && at[1];
+        *end++ = *at;
+    }
+    *end = '\0';
+    return text;
 }
 
 burp_line_t burp_conf_parse_line(bytes_t line)
@@ -32,7 +38,7 @@ burp_line_t burp_conf_parse_line(bytes_t line)
         return (burp_line_t){0};
     if (name.size && name.data[name.size - 1] == ':') /* `name := value` starts a list anew */
         name = bytes_trim((bytes_t){name.data, name.size - 1});
-    return (burp_line_t){name, unquote(bytes_trim(line))};
+    return (burp_line_t){name, bytes_trim(line)};
 }
 
 /* A relative pattern starts from the file that holds it. */
@@ -64,7 +70,7 @@ static bool search_file(search_t *search, const char *path, int depth)
         burp_line_t line = burp_conf_parse_line(bytes_take_until(&rest, '\n'));
         if (bytes_are(line.name, search->name)) {
             free(search->value);
-            search->value = must_copy(line.value);
+            search->value = burp_conf_unquote(line.value);
         } else if (line.included.size) {
             glob_t found = find_included(path, line.included);
             for (size_t i = 0; whole && i < found.gl_pathc; i++)

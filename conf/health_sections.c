@@ -47,15 +47,6 @@ const char *health_section_for(const char *name)
     return !setting ? NULL : setting->only_in_groups ? "Health NAME" : "Health";
 }
 
-static bool read_age(const char *text, int64_t *seconds, problem_t *problem)
-{
-    nanos_t age;
-    if (!value_duration(text, &age, problem))
-        return false;
-    *seconds = age / SECONDS(1);
-    return true;
-}
-
 static bool read_share(const char *text, int64_t *percent, problem_t *problem)
 {
     if (strcasecmp(text, "off") == 0)
@@ -76,7 +67,7 @@ static bool set(health_section_t *section, const setting_t *setting, const char 
     if (setting->only_in_groups && !*section->name)
         return FAIL(problem, "belongs in a group. Give the section a name, as in [Health laptops]");
     if (setting->kind == AGE)
-        return read_age(text, field, problem);
+        return value_age(text, field, problem);
     if (setting->kind == SHARE)
         return read_share(text, field, problem);
     if (setting->kind == BOOLEAN)
@@ -142,9 +133,9 @@ static void write_section(const health_section_t *section, FILE *out)
 {
     fprintf(out, "[health %s]\n", section->name);
     if (section->warn >= 0)
-        fprintf(out, "warn = %" PRId64 "\n", section->warn);
+        fprintf(out, "warn = %" PRId64 "s\n", section->warn);
     if (section->crit >= 0)
-        fprintf(out, "crit = %" PRId64 "\n", section->crit);
+        fprintf(out, "crit = %" PRId64 "s\n", section->crit);
     if (section->shrink >= 0)
         fprintf(out, "shrink = %" PRId64 "%%\n", section->shrink);
     if (section->ignore)

@@ -61,7 +61,7 @@ bytes_t grant_default_server(const grant_t *grant)
 {
     bytes_t rest = bytes_of(grant->servers);
     bytes_t first = bytes_take_item(&rest);
-    return first.size && !rest.size ? first : bytes_of("default");
+    return first.size && !rest.size ? first : bytes_of(DEFAULT_SERVER);
 }
 
 keyring_t *keyring_new(void)

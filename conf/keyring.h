@@ -4,6 +4,8 @@
 #include "proto/credentials.h"
 #include "proto/method.h"
 
+#define DEFAULT_SERVER "default" /* that a request is for if it names none */
+
 typedef enum { ROLE_CLIENT, ROLE_WORKER, ROLE_ADMIN } role_t;
 
 const char *role_name(role_t role);

@@ -1,9 +1,11 @@
 #include "conf/settings.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <sodium.h>
 #include <stddef.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/runtime/alloc.h"
 #include "base/runtime/log.h"
@@ -13,6 +15,7 @@ typedef enum { BOOLEAN, COUNT, SIZE, DURATION, TEXT, NAME, ENDPOINTS, CHOICE } k
 enum {
     RESTART = 1, /* a running program can't take a new value */
     GATEWAY = 2, /* setting it asks for the gateway */
+    DISK = 4,    /* a size that need not fit in memory */
 };
 
 typedef struct {
@@ -64,10 +67,10 @@ static const setting_t table[] = {
     {AT(worker, memory), SIZE, 0, "256M", "0", "1024G"},
     {AT(worker, max_index_files), COUNT, 0, "2000000", "0", "1000000000"},
     {AT(worker, catalog), CHOICE, 0, "demand"},
-    {AT(worker, max_catalog), SIZE, 0, "10G", "64K", "102400G"},
+    {AT(worker, max_catalog), SIZE, DISK, "10G", "64K", "102400G"},
     {AT(worker, restore), BOOLEAN, 0, "false"},
     {AT(worker, max_restores), COUNT, 0, "1", "1", "32"},
-    {AT(worker, max_restore_size), SIZE, 0, "50G", "1K", "102400G"},
+    {AT(worker, max_restore_size), SIZE, DISK, "50G", "1K", "102400G"},
 
     {AT(gateway, server), NAME, 0, ""},
     {AT(gateway, credentials), TEXT, RESTART, ""},
@@ -92,6 +95,9 @@ static bool set_number(const setting_t *setting, const char *text, int64_t *valu
         !read_number(setting->kind, setting->most, &most, problem) ||
         !read_number(setting->kind, text, value, problem))
         return false;
+    bool is_memory = setting->kind == SIZE && !(setting->flags & DISK);
+    if (is_memory && sizeof(size_t) < sizeof *value && *value > INT64_C(2) << 30)
+        return FAIL(problem, "must be at most 2G on a 32-bit system, not %s", text);
     return (*value >= least && *value <= most) ||
            FAIL(problem, "must be from %s to %s, not %s", setting->least, setting->most, text);
 }
@@ -190,6 +196,19 @@ char *settings_data_dir(const settings_t *settings)
     if (*settings->worker.data_dir)
         return must_copy(bytes_of(settings->worker.data_dir));
     return must_format("%s/data/%s", settings->broker.state_dir, settings->worker.server);
+}
+
+/* A file that this user may not see is given the benefit of the doubt: the service's user may. */
+static bool check_exists(const char *name, const char *path, problem_t *problem)
+{
+    return access(path, F_OK) == 0 || errno == EACCES ||
+           FAIL(problem, "%s names %s, which does not exist", name, path);
+}
+
+bool settings_check_burp_files(const settings_t *settings, problem_t *problem)
+{
+    return check_exists("burpbin", settings->burp.burpbin, problem) &&
+           check_exists("bconfcli", settings->burp.bconfcli, problem);
 }
 
 char *settings_find(void)

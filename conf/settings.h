@@ -90,6 +90,9 @@ static inline int64_t settings_max_catalog(const settings_t *settings)
 /* The directory of the worker's files, for the caller to free. */
 MUST_CHECK char *settings_data_dir(const settings_t *settings);
 
+/* Fails if burpbin or bconfcli does not exist. */
+MUST_CHECK bool settings_check_burp_files(const settings_t *settings, problem_t *problem);
+
 /* The path of the file to use when none is named, for the caller to free, or NULL. */
 MUST_CHECK char *settings_find(void);
 

@@ -15,12 +15,27 @@ from lab.host import BUILD
 from lab.network import Network, NoNamespaces
 from lab.showcase import LOGIN, SLOW_CLIENT, Showcase
 
+TOUR = [
+    ("Is everything backed up?", "clients"),
+    ("What has just happened?", "events --since 1h --type backup_failed --server paris"),
+    (
+        "Why has db1's backup shrunk, and why has web1's grown?",
+        "diff db1",
+        "du paris/web1 --against 29 --depth 3",
+    ),
+    (
+        "Somebody has lost a budget. Where is it, and can we have it back?",
+        "find budget",
+        "cat files 24 /srv/finance/budget.csv",
+    ),
+]
 
-def show(demo: Showcase, *args: str, code: int = 0) -> None:
-    print(f"\n$ burpmq {shlex.join(args)}", flush=True)
-    result = demo.broker.cli(f"--creds={demo.key}", *args)
+
+def show(demo: Showcase, command: str) -> None:
+    print(f"\n$ burpmq {command}", flush=True)
+    result = demo.broker.cli(f"--creds={demo.key}", *shlex.split(command))
     print(result.stdout, end="")
-    if result.returncode != code:
+    if result.returncode:
         sys.exit(f"{result.stderr}{demo.broker.log()}")
 
 
@@ -36,7 +51,7 @@ def stay(demo: Showcase) -> None:
 It is still running. In another terminal, try:
 
     export PATH={shlex.quote(str(BUILD / "bin"))}:$PATH BURPMQ_CREDS={demo.key}
-    burpmq log files failed --server paris
+    burpmq log files failed
     burpmq report
     burpmq --help
 
@@ -70,16 +85,10 @@ def main() -> None:
         )
     with contextlib.ExitStack() as exits:
         demo = Showcase(Path(exits.enter_context(tempfile.TemporaryDirectory())), exits, isolated)
-        show(demo, "clients")
-        show(demo, "diff", "lyon/db1", "29", "30")
-        show(demo, "find", "budget")
-        show(
-            demo,
-            "cat",
-            "paris/files",
-            "24",
-            f"{demo.sites['paris'].lab.data}/files/finance/budget.csv",
-        )
+        for question, *commands in TOUR:
+            print(f"\n# {question}")
+            for command in commands:
+                show(demo, command)
         if with_ui:
             show_ui(demo.start_ui())
         if sys.stdin.isatty() and sys.stdout.isatty():

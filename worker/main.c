@@ -41,18 +41,22 @@ static bool on_tick(void *arg, nanos_t now)
     return true;
 }
 
-static bool check_settings(void *arg, const settings_t *settings, problem_t *problem)
+static bool check_pool(const program_t *program, const settings_t *settings, problem_t *problem)
 {
-    program_t *program = arg;
     return settings->global.pool > 0 ||
            FAIL(problem, "%s: a worker needs a pool above 0", program->daemon.path);
+}
+
+static bool check_reload(void *program, const settings_t *settings, problem_t *problem)
+{
+    return check_pool(program, settings, problem) && settings_check_burp_files(settings, problem);
 }
 
 static void on_signal(void *arg, int number, nanos_t now)
 {
     program_t *program = arg;
     if (number == SIGHUP) {
-        daemon_reload(&program->daemon, check_settings, program);
+        daemon_reload(&program->daemon, check_reload, program);
         return;
     }
     if (program->left_at != NEVER) {
@@ -68,7 +72,9 @@ static void on_signal(void *arg, int number, nanos_t now)
 static bool check_setup(program_t *program, problem_t *problem)
 {
     const settings_t *settings = program->daemon.settings;
-    if (!check_settings(program, settings, problem))
+    /* A worker starts without burp's files, and says that its server is down until they appear. */
+    if (!check_pool(program, settings, problem) ||
+        (program->daemon.only_checks && !settings_check_burp_files(settings, problem)))
         return false;
     if (!*settings->worker.credentials)
         return FAIL(problem,

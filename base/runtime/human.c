@@ -51,6 +51,19 @@ human_t human_duration(int64_t seconds)
     return spell("%" PRId64 "h%02" PRId64 "m", seconds / HOUR, seconds % HOUR / MINUTE);
 }
 
+human_t human_period(int64_t seconds)
+{
+    static const struct {
+        int64_t size;
+        const char *name;
+    } units[] = {{DAY, "day"}, {HOUR, "hour"}, {MINUTE, "minute"}, {1, "second"}};
+    size_t i = 0;
+    while (units[i].size > 1 && (!seconds || seconds % units[i].size))
+        i++;
+    int64_t count = seconds / units[i].size;
+    return spell("%s %s%s", human_count(count).text, units[i].name, count == 1 ? "" : "s");
+}
+
 human_t human_date(int64_t timestamp)
 {
     human_t human;

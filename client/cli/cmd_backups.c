@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "base/runtime/human.h"
-#include "client/cli/answer.h"
 #include "client/cli/command.h"
 #include "client/cli/grid.h"
+#include "client/cli/target.h"
 #include "proto/status.h"
 
 static void print_table(const json_t *backups)
@@ -57,10 +57,10 @@ static exit_code_t report_missing_figures(const json_t *backups)
     return worst;
 }
 
-static exit_code_t list(const options_t *options, const json_t *backups)
+static exit_code_t list(const target_t *target, const json_t *backups)
 {
-    if (options->value[OPTION_JSON])
-        print_json(options->words[0], backups);
+    if (target->options->value[OPTION_JSON])
+        print_json(target->client, backups);
     else
         print_table(backups);
     return report_missing_figures(backups);
@@ -69,9 +69,11 @@ static exit_code_t list(const options_t *options, const json_t *backups)
 static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
     answer_t answer = {0};
-    exit_code_t code = answer_call(&answer, mq, "backups", options->words[0], NULL)
-                           ? list(options, json_get(answer.json, "backups"))
-                           : output_failure(options, &answer.failure);
+    target_t target;
+    bool answered = target_open(&target, options, mq, &answer.failure) &&
+                    answer_call(&answer, mq, "backups", target.client, NULL);
+    exit_code_t code = answered ? list(&target, json_get(answer.json, "backups"))
+                                : target_report(&target, &answer.failure);
     answer_clear(&answer);
     return code;
 }
@@ -85,6 +87,8 @@ const command_t command_backups = {
     .details = "Lists a client's backups, newest first. FILES and SIZE count all that a backup\n"
                "holds, changed or not. One flagged working or finishing is running, or was\n"
                "interrupted.",
+    .examples = "backups web1\n"
+                "backups lyon/db1 --json",
     .options = OPTIONS_TO_ASK,
     .run = run,
 };

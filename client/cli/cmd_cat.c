@@ -23,7 +23,7 @@ static void print_file(download_t *download, struct archive *reader)
 
 static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
-    download_t download = {options, mq, .is_quiet = isatty(STDOUT_FILENO)};
+    download_t download = {{options, mq}, .is_quiet = isatty(STDOUT_FILENO)};
     struct archive *reader = download_prepare(&download) && download_start(&download, true)
                                  ? download_open(&download)
                                  : NULL;
@@ -35,13 +35,15 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
 
 const command_t command_cat = {
     .name = "cat",
-    .arguments = "CLIENT N PATH",
-    .least = 3,
+    .arguments = "CLIENT [N] PATH",
+    .least = 2,
     .most = 3,
     .summary = "print one file of a backup",
-    .details = "Writes the file's bytes to standard output, as they are. It needs what `get`\n"
-               "needs, and prints nothing of a file that is damaged.\n\n"
-               "  burpmq cat web1 41 /etc/hosts | diff - /etc/hosts",
+    .details = "Writes the file's bytes to standard output, as they are. The worker needs\n"
+               "restore = true, and the key needs --allow restore. If the file is damaged,\n"
+               "nothing of it is printed.",
+    .examples = "cat web1 /etc/hosts\n"
+                "cat web1 41 /etc/hosts | diff - /etc/hosts",
     .options = OPTIONS_TO_RESTORE,
     .run = run,
 };

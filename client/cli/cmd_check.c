@@ -6,6 +6,7 @@
 #include "base/runtime/human.h"
 #include "base/runtime/text.h"
 #include "client/cli/command.h"
+#include "client/cli/fleet.h"
 #include "client/cli/health/survey.h"
 
 /* NRPE 2 passes on 1,024 bytes, which must hold the first line with its data, and Nagios reads
@@ -23,7 +24,7 @@ typedef struct {
     health_finding_t *findings;
     size_t count, counted;
     health_tally_t tally;
-    size_t unreachable, unselected;
+    size_t down, unselected;
 } report_t;
 
 /* Prints at most `most` bytes, and returns how many. A bar would start the performance data. */
@@ -70,7 +71,7 @@ static const char *state_of(const health_finding_t *finding)
         return finding->client->state_name;
     if (finding->server->failure.status == BURPMQ_OK)
         return "shows no clients";
-    return finding->severity == SEVERITY_CRITICAL ? "unreachable" : "cannot be checked";
+    return finding->severity == SEVERITY_CRITICAL ? "down" : "cannot be checked";
 }
 
 /* What follows the state. Free it. */
@@ -126,7 +127,7 @@ static void print_data(const report_t *report, const health_request_t *request)
 {
     const health_tally_t *tally = &report->tally;
     printf(" | clients=%zu problems=%zu unreachable=%zu", tally->clients, tally->problems,
-           report->unreachable);
+           report->down);
     for (verdict_state_t state = 0; state < VERDICT_STATE_COUNT; state++)
         printf(" %s=%zu", verdict_state_name(state), tally->in_state[state]);
     const verdict_t *client =
@@ -156,7 +157,7 @@ static void print_details(const report_t *report)
         printf("and %zu more: see burpmq clients --problems\n", report->count - end);
 }
 
-static bool is_unreachable(const health_server_t *server)
+static bool is_down(const health_server_t *server)
 {
     return server->failure.status != BURPMQ_OK && server->failure.status != BURPMQ_NOT_FOUND;
 }
@@ -172,7 +173,7 @@ static void narrow_to_client(report_t *report)
             kept[count++] = report->findings[i];
     size_t clients = count;
     for (size_t i = 0; i < report->count; i++)
-        if (is_unreachable(report->findings[i].server))
+        if (is_down(report->findings[i].server))
             kept[count++] = report->findings[i];
     free(report->findings);
     report->findings = kept;
@@ -185,7 +186,7 @@ static report_t make_report(const health_t *health, const health_request_t *requ
     report_t report = {0};
     for (size_t i = 0; i < health->count; i++) {
         health_tally_add(&report.tally, &health->servers[i].tally);
-        report.unreachable += is_unreachable(&health->servers[i]);
+        report.down += is_down(&health->servers[i]);
         report.unselected += health->servers[i].unselected;
     }
     report.findings = health_findings(health, &report.count);
@@ -197,18 +198,16 @@ static report_t make_report(const health_t *health, const health_request_t *requ
 }
 
 /* Every server has answered, and yet there is no client to report on. */
-static void print_absence(const report_t *report, const char *client)
+static void print_absence(const report_t *report, const health_request_t *request, burpmq_t *mq)
 {
-    if (report->unselected) {
+    if (report->unselected)
         fputs(HEALTH_NONE_SELECTED, stdout);
-        return;
-    }
-    fputs("found no client named \"", stdout);
-    print_text(client, NAME_MOST);
-    fputs("\". If there is one, name the monitor as its restore_client", stdout);
+    else
+        print_text(fleet_explain_absence(mq, NULL, request->client).text, FINDING_MOST);
 }
 
-static exit_code_t print_report(const health_t *health, const health_request_t *request)
+static exit_code_t print_report(const health_t *health, const health_request_t *request,
+                                burpmq_t *mq)
 {
     report_t report = make_report(health, request);
     bool is_empty = !report.counted && !report.tally.clients;
@@ -217,7 +216,7 @@ static exit_code_t print_report(const health_t *health, const health_request_t *
         severity = SEVERITY_UNKNOWN;
     begin_line(severity);
     if (is_empty)
-        print_absence(&report, request->client);
+        print_absence(&report, request, mq);
     else
         print_summary(&report);
     print_data(&report, request);
@@ -232,14 +231,13 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
     problem_t problem;
     if (!health_request_read(&request, options, &problem))
         return give_up(problem.text);
-    request.client = options->words[0];
     request.problems_only = !request.client;
-    if (request.client && !*request.client) /* to the worker, that would mean every client */
-        return give_up("a client's name cannot be empty");
     health_t health;
-    exit_code_t code = health_survey(&health, &request, mq) ? print_report(&health, &request)
+    exit_code_t code = health_survey(&health, &request, mq) ? print_report(&health, &request, mq)
                                                             : give_up(health.failure.problem.text);
+    health_check_filters(&health, &request);
     health_clear(&health);
+    health_request_clear(&request);
     return code;
 }
 
@@ -251,6 +249,8 @@ const command_t command_check = {
     .details = "Prints the health of every client, or of CLIENT: a line with performance data,\n"
                "and then the worst problems, one to a line.\n"
                "Exit codes: 0 OK, 1 warning, 2 critical, 3 unknown or bad usage.",
+    .examples = "check --exclude 'laptop*'\n"
+                "check web1 --warn 26h --crit 3d",
     .options = (OPTIONS_TO_ASK & ~WITH(JSON)) | OPTIONS_FOR_HEALTH,
     .run = run,
     .give_up = give_up,

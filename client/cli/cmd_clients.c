@@ -29,7 +29,7 @@ static void add_server_problem(grid_t *grid, const failure_t *failure)
     problem_t text = {"no clients"};
     if (failure->status != BURPMQ_OK)
         problem_set(&text, "%s: %s",
-                    failure->status == BURPMQ_UNAVAILABLE ? "unreachable"
+                    failure->status == BURPMQ_UNAVAILABLE ? "down"
                                                           : burpmq_status_name(failure->status),
                     failure->problem.text);
     grid_add_rest(grid, text.text);
@@ -144,18 +144,22 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
                         failure->problem.text);
         worst = MAX(worst, exit_code_of(failure->status));
     }
+    health_check_filters(&health, &request);
     health_clear(&health);
+    health_request_clear(&request);
     return worst;
 }
 
 const command_t command_clients = {
     .name = "clients",
     .arguments = "",
-    .summary = "list every server's clients and their health",
-    .details = "Lists the clients of every server, or of --server, each with its last good\n"
-               "backup and its state: good, running, old, failed, shrunk, empty, unknown or\n"
-               "never. AGE counts from the backup's end. A server that is unreachable has a\n"
-               "line that says why, and makes the exit code 3.",
+    .summary = "list every client, with its state and last good backup",
+    .details = "Lists the clients of every server, or of --server. Each has its last good backup\n"
+               "and its state: good, running, old, failed, shrunk, empty, unknown or never. AGE\n"
+               "is the time since that backup ended. A server that is down gets a line that says\n"
+               "why, and makes the exit code 3.",
+    .examples = "clients --problems\n"
+                "clients --only 'web*' --warn 2d",
     .options = OPTIONS_TO_ASK | OPTIONS_FOR_HEALTH | WITH(PROBLEMS),
     .run = run,
 };

@@ -5,19 +5,31 @@
 #include "client/cli/catalog/question.h"
 #include "client/cli/command.h"
 
+/* Without M it compares with the latest backup, and without N with the one before that. */
+static bool ask(question_t *question)
+{
+    target_t *target = &question->target;
+    failure_t *failure = &question->failure;
+    const char *first = target_take_backup_word(target), *second = target_take_backup_word(target);
+    const char *path;
+    uint32_t from, to;
+    if (!target_take_path(target, &path, failure) ||
+        !target_choose_backup(target, second, &to, failure) ||
+        !(first ? target_choose_backup(target, first, &from, failure)
+                : target_choose_previous(target, to, &from, failure)))
+        return false;
+    FILE *params = question_begin_params(question);
+    fprintf(params, ",\"from\":%" PRIu32 ",\"to\":%" PRIu32, from, to);
+    question_write_folder(params, path);
+    question_send(question, target->server, params);
+    return true;
+}
+
 static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
-    question_t question = {"diff", options, mq};
-    uint32_t from, to;
-    if (!question_read_client(&question) ||
-        !question_read_backup(&question, options->words[1], &from) ||
-        !question_read_backup(&question, options->words[2], &to))
+    question_t question = {"diff"};
+    if (!target_open(&question.target, options, mq, &question.failure) || !ask(&question))
         return question_end(&question);
-    FILE *params = question_begin_params(&question);
-    fprintf(params, ",\"from\":%" PRIu32 ",\"to\":%" PRIu32, from, to);
-    question_write_folder(params, options->words[3]);
-    question_send(&question, question.server, params);
-
     bool is_json = options->value[OPTION_JSON];
     changes_t changes = {stdout};
     question_receive(&question, is_json ? question_print_json : changes_print, &changes);
@@ -28,16 +40,18 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
 
 const command_t command_diff = {
     .name = "diff",
-    .arguments = "CLIENT N M [PATH]",
-    .least = 3,
+    .arguments = "CLIENT [N [M]] [PATH]",
+    .least = 1,
     .most = 4,
-    .summary = "list what changed from backup N to backup M",
+    .summary = "list what changed between two backups",
     .details = "Lists what was added, removed or modified from backup N to backup M, and what\n"
-               "only has other attributes, and ends with totals. With PATH, it compares only\n"
-               "that and what is below it. Either backup may be `latest`, and CLIENT may be\n"
-               "SERVER/CLIENT.\n\n"
+               "only has other attributes. It ends with totals. M is by default the latest\n"
+               "backup, and N the one before that. With PATH, it compares only that file or\n"
+               "folder.\n\n"
                "It first waits until both backups have been catalogued. The exit code is 0\n"
                "whether they differ or not.",
+    .examples = "diff web1\n"
+                "diff web1 2026-01-31 latest /etc",
     .options = OPTIONS_FOR_CATALOG,
     .run = run,
 };

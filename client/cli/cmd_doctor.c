@@ -4,15 +4,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/runtime/alloc.h"
 #include "client/cli/command.h"
+#include "client/cli/doctor/brokers.h"
 #include "client/cli/doctor/files.h"
 #include "client/cli/doctor/pool.h"
 #include "client/cli/doctor/restores.h"
 #include "client/cli/doctor/rivals.h"
 #include "client/cli/doctor/trial.h"
 #include "client/cli/setup.h"
-#include "conf/state_dir.h"
 
 #define DOCTOR_TIMEOUT SECONDS(30)
 
@@ -64,69 +65,11 @@ static bool check_files(doctor_t *doctor, const char *path, bool has_pool)
         readable &= doctor_check_file(doctor, "sslcert", settings->global.sslcert, false);
     if (settings->global.ssl && *settings->global.sslkey)
         readable &= doctor_check_file(doctor, "sslkey", settings->global.sslkey, true);
-    if (readable)
+    if (readable && (!has_pool || settings_check_burp_files(settings, &(problem_t){0})))
         trial_check_file(doctor, path);
     if (!*own_credentials(settings))
         doctor_check_state_dir(doctor);
     return has_pool && doctor_check_burp_files(doctor);
-}
-
-/* The broker that this file configures, if it is running. */
-static burpmq_t *find_local_broker(doctor_t *doctor)
-{
-    const char *listen = doctor->settings->broker.listen;
-    if (!doctor_listen_is_taken(doctor->settings)) {
-        doctor_say(doctor, VERDICT_OK, "broker", "none is running, and %s is free", listen);
-        return NULL;
-    }
-    char *admin = must_format("%s/" STATE_DIR_ADMIN, doctor->settings->broker.state_dir);
-    failure_t failure;
-    burpmq_t *mq = doctor_reach(admin, &failure);
-    free(admin);
-    if (mq)
-        doctor_say(doctor, VERDICT_OK, "broker", "running on %s", listen);
-    else
-        doctor_say(doctor, VERDICT_PROBLEM, "broker",
-                   "%s is in use, and " STATE_DIR_ADMIN " gets no answer there (%s). Stop what "
-                   "holds the port, or change listen",
-                   listen, failure.problem.text);
-    return mq;
-}
-
-/* The broker that a worker's or a gateway's credentials name, if they may ask it. */
-static burpmq_t *find_remote_broker(doctor_t *doctor, const char *credentials, bool of_worker)
-{
-    if (!doctor_check_file(doctor, "credentials", credentials, true))
-        return NULL;
-    failure_t failure;
-    burpmq_t *mq = doctor_reach(credentials, &failure);
-    /* A worker's key may not ask, but only a broker that knows it can name its role. */
-    bool is_workers = !mq && strstr(failure.problem.text, "has the role worker");
-    if (of_worker ? is_workers : mq != NULL) {
-        doctor_say(doctor, VERDICT_OK, "broker", "it accepts the key in %s", credentials);
-        return mq;
-    }
-    doctor_say(doctor, VERDICT_PROBLEM, "broker",
-               "%s. Check that the broker runs, and that %s has its endpoint and a key from "
-               "`burpmq key add --role %s`",
-               mq ? "the key is not a worker's" : failure.problem.text, credentials,
-               of_worker ? "worker" : "client");
-    burpmq_close(&mq);
-    return NULL;
-}
-
-/* A running worker holds the status slots, so only a client's key can show its children. */
-static burpmq_t *borrow_key(doctor_t *doctor)
-{
-    const char *credentials = getenv("BURPMQ_CREDS");
-    failure_t failure = {.problem = {"BURPMQ_CREDS is not set"}};
-    burpmq_t *mq = credentials && *credentials ? doctor_reach(credentials, &failure) : NULL;
-    if (!mq)
-        doctor_say(doctor, VERDICT_WARNING, "children",
-                   "not checked, since a worker is running and %s. Stop the worker, or put a "
-                   "client's credentials in BURPMQ_CREDS",
-                   failure.problem.text);
-    return mq;
 }
 
 static void examine(doctor_t *doctor, const char *path)
@@ -138,16 +81,16 @@ static void examine(doctor_t *doctor, const char *path)
 
     burpmq_t *mq = NULL;
     if (lone_worker)
-        mq = find_remote_broker(doctor, settings->worker.credentials, true);
+        mq = doctor_find_remote_broker(doctor, settings->worker.credentials, true);
     if (lone_gateway)
-        mq = find_remote_broker(doctor, settings->gateway.credentials, false);
+        mq = doctor_find_remote_broker(doctor, settings->gateway.credentials, false);
     if (!lone_worker && !lone_gateway)
-        mq = find_local_broker(doctor);
+        mq = doctor_find_local_broker(doctor);
     if (settings->wants_gateway && (lone_gateway || !(mq || lone_worker)))
         doctor_check_gateway_port(doctor);
     bool needs_key = has_pool && doctor_check_monitors(doctor) && lone_worker && !mq;
     if (needs_key)
-        mq = borrow_key(doctor);
+        mq = doctor_borrow_key(doctor);
     if (has_pool && !mq)
         doctor_check_data_dir(doctor);
     if (may_try && settings->worker.restore)
@@ -224,6 +167,8 @@ const command_t command_doctor = {
                "monitors. It asks the broker if that is running, and otherwise starts a pool\n"
                "for a moment. Root checks as the service's user. A problem makes the exit\n"
                "code 2.",
+    .examples = "doctor\n"
+                "doctor -c /etc/burp/buimonitor.cfg",
     .options = WITH(USER) | WITH(TIMEOUT) | WITH(JSON),
     .run = run,
 };

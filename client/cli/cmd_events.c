@@ -35,6 +35,8 @@ const command_t command_events = {
                "Types: gap, backup_started, backup_finished, backup_failed, backup_deleted,\n"
                "client_added, client_removed, health_changed, server_down, server_up,\n"
                "files_restored.",
+    .examples = "events --since 24h --type backup_failed\n"
+                "events --follow --cursor events.cursor --exec 'logger \"$BURPMQ_NOTE\"'",
     .options = (OPTIONS_TO_ASK & ~WITH(MAX_AGE)) | WITH(SINCE) | WITH(TYPE) | WITH(FOLLOW) |
                WITH(CURSOR) | WITH(EXEC),
     .run = run,

@@ -50,11 +50,14 @@ static void note_trouble(const health_t *health, problem_t *noted)
 static void *poll_health(void *argument)
 {
     exporter_t *exporter = argument;
+    bool filters_are_checked = false;
     for (problem_t noted = {""};; sleep_for(exporter->pause)) {
         health_t health;
         bool named_any = health_survey(&health, &exporter->request, exporter->survey_mq);
         (void)named_any; /* a failed survey replaces the last one too */
         note_trouble(&health, &noted);
+        filters_are_checked =
+            filters_are_checked || health_check_filters(&health, &exporter->request);
         answer_t *lists = progress_ask(&health, exporter->survey_mq);
         pthread_mutex_lock(&exporter->lock);
         prometheus_take_health(exporter->metrics, &health, lists, clock_now(), time(NULL));
@@ -134,11 +137,10 @@ static bool listen_on(tcp_sockets_t *listeners, const char *where, problem_t *pr
 
 static bool configure(exporter_t *exporter, const options_t *options, problem_t *problem)
 {
-    const char *max_age = options->value[OPTION_MAX_AGE];
     exporter->pause = DEFAULT_PAUSE;
     exporter->timeout = DEFAULT_TIMEOUT;
-    if (max_age && (!value_duration(max_age, &exporter->pause, problem) ||
-                    exporter->pause < MILLISECONDS(100)))
+    if (!options_read_duration(options, OPTION_MAX_AGE, &exporter->pause, problem) ||
+        exporter->pause < MILLISECONDS(100))
         return FAIL(problem, "--max-age is the pause between surveys, and must be at least 0.1s");
     return setup_timeout(options, &exporter->timeout, problem) &&
            health_request_read(&exporter->request, options, problem);
@@ -167,8 +169,8 @@ static void serve(exporter_t *exporter, const char *where, problem_t *problem)
     if (!listen_on(&listeners, where, problem))
         return;
     /* One timeout spent on a frozen server must not make the others look overdue. */
-    exporter->metrics =
-        prometheus_new(exporter->pause + 2 * exporter->timeout, exporter->request.server);
+    exporter->metrics = prometheus_new(exporter->pause + 2 * exporter->timeout,
+                                       *exporter->request.server ? exporter->request.server : NULL);
     for (size_t i = 0; i < listeners.count; i++) {
         if (!MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, on_request, exporter,
                               MHD_OPTION_LISTEN_SOCKET, listeners.fds[i],
@@ -197,6 +199,7 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
     if (configure(&exporter, options, &problem))
         serve(&exporter, where ? where : DEFAULT_LISTEN, &problem);
     output_note("%s", problem.text);
+    health_request_clear(&exporter.request);
     burpmq_close(&exporter.stats_mq);
     return CODE_BAD_USAGE;
 }
@@ -209,6 +212,7 @@ const command_t command_exporter = {
         "Serves each client's health and each pool's figures at /metrics, on\n" DEFAULT_LISTEN
         " or --listen, until it is stopped. A scrape gets the last survey.\n"
         "--max-age is the pause between surveys.",
+    .examples = "exporter --listen 127.0.0.1:9645 --exclude 'test*'",
     .options = (OPTIONS_TO_ASK & ~WITH(JSON)) | OPTIONS_FOR_HEALTH | WITH(LISTEN),
     .run = run,
 };

@@ -47,7 +47,7 @@ static void write_clients(FILE *params, bytes_t globs, const char *server)
 
 static void ask(question_t *question, const char *server, int64_t since)
 {
-    const options_t *options = question->options;
+    const options_t *options = question->target.options;
     bytes_t globs = bytes_of(options->value[OPTION_CLIENT]);
     if (!is_chosen(globs, server))
         return;
@@ -66,20 +66,16 @@ static void ask(question_t *question, const char *server, int64_t since)
 static bool ask_every_server(question_t *question, int64_t since)
 {
     answer_t status = {0};
-    answer_take(&status, burpmq_servers(question->mq));
-    const json_t *servers = json_get(status.json, "servers");
-    JSON_FOREACH(server, servers)
+    JSON_FOREACH(server, fleet_servers(&status, question->target.mq))
         ask(question, json_text(server, "name"), since);
     question->failure = status.failure;
-    bool asked = status.json && (json_first(servers) ||
-                                 FAIL_AS(&question->failure, BURPMQ_UNAVAILABLE, FLEET_IS_EMPTY));
     answer_clear(&status);
-    return asked;
+    return question->failure.status == BURPMQ_OK;
 }
 
 static bool start(question_t *question)
 {
-    const options_t *options = question->options;
+    const options_t *options = question->target.options;
     const char *server = options->value[OPTION_SERVER], *when = options->value[OPTION_SINCE];
     failure_t *failure = &question->failure;
     int64_t since = 0;
@@ -98,7 +94,7 @@ static bool start(question_t *question)
 
 static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
-    question_t question = {"find", options, mq};
+    question_t question = {"find", {options, mq}};
     if (!start(&question))
         return question_end(&question);
     versions_t versions = {stdout};
@@ -106,6 +102,8 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
                      &versions);
     versions_end(&versions);
     bool is_narrowed = options->value[OPTION_CLIENT] || options->value[OPTION_SINCE];
+    if (question_is_complete(&question))
+        fleet_check_filters(mq, options->value[OPTION_SERVER], options);
     if (!question.result_count && question_is_complete(&question))
         (void)FAIL_AS(&question.failure, BURPMQ_NOT_FOUND, "nothing matches \"%s\" in %s",
                       options->words[0], is_narrowed ? "the chosen backups" : "any backup");
@@ -126,6 +124,8 @@ const command_t command_find = {
                "match all of the name, or the path from any folder on.\n\n"
                "It first waits for the backups that have not been catalogued. The exit code is 1\n"
                "if nothing matches, and 3 if a backup or a server could not be searched.",
+    .examples = "find budget\n"
+                "find '*.pst' -i --client 'laptop*' --since 30d",
     .options = OPTIONS_FOR_CATALOG | WITH(CLIENT) | WITH(IGNORE_CASE) | WITH(SINCE),
     .run = run,
 };

@@ -155,7 +155,7 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
     const char *directory = options->value[OPTION_TO], *tar = options->value[OPTION_TAR];
     bool replaces = options->value[OPTION_FORCE];
-    download_t download = {options, mq};
+    download_t download = {{options, mq}};
     if (directory && tar)
         return output_failure(options,
                               &(failure_t){BURPMQ_BAD_QUERY, {"give --to or --tar, not both"}});
@@ -166,17 +166,18 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
 
 const command_t command_get = {
     .name = "get",
-    .arguments = "CLIENT N PATH...",
-    .least = 3,
+    .arguments = "CLIENT [N] PATH...",
+    .least = 2,
     .most = SIZE_MAX,
     .summary = "restore files and folders to this host",
-    .details = "Restores each PATH of backup N, which may be `latest`, and all that is below it.\n"
-               "A file comes to DIR/ plus its whole path, and replaces nothing without --force.\n"
-               "CLIENT may be SERVER/CLIENT. The worker needs restore = true, and the key\n"
-               "--allow restore. $BURPMQ_PASSWORD can hold an encrypted backup's password.\n\n"
+    .details = "Restores each PATH of backup N, and all that is below it. A file is put in DIR\n"
+               "under its whole path, and replaces nothing without --force. The worker needs\n"
+               "restore = true, and the key needs --allow restore. $BURPMQ_PASSWORD can hold an\n"
+               "encrypted backup's password.\n\n"
                "Each file that is missing or damaged is named and left out, and the exit code is\n"
-               "then 3.\n\n"
-               "  burpmq get web1 latest /etc/nginx --to restored",
+               "then 3.",
+    .examples = "get web1 /etc/nginx --to restored\n"
+                "get web1 2026-01-31 /var/www --tar www.tar",
     .options = OPTIONS_TO_RESTORE | WITH(TO) | WITH(TAR) | WITH(FORCE),
     .run = run,
 };

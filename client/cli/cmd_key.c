@@ -6,6 +6,7 @@
 
 #include "base/runtime/alloc.h"
 #include "client/cli/command.h"
+#include "client/cli/fleet.h"
 #include "client/cli/grid.h"
 #include "client/cli/setup.h"
 #include "conf/state_dir.h"
@@ -107,12 +108,53 @@ static bool announce(const grant_t *grant, const char *path, problem_t *problem)
         for (size_t i = 0; i < credentials.broker_count; i++)
             local &= is_loopback(credentials.brokers[i].endpoint);
         if (local && output_flush())
-            output_note("%s is loopback, so these credentials work only on this host. For "
-                        "another, set `listen` in [Broker], and give --endpoint or edit the file",
+            output_note("they work only on this host, since %s is loopback. For another, give "
+                        "--endpoint",
                         credentials.brokers[0].endpoint);
     }
     credentials_wipe(&credentials);
     return done;
+}
+
+/* A worker's key that is limited to no server may serve any, and only the broker knows which. */
+static bool broker_knows(const settings_t *settings, const char *server)
+{
+    char *path = must_format("%s/" STATE_DIR_ADMIN, settings->broker.state_dir);
+    burpmq_t *mq = burpmq_open(path, NULL);
+    answer_t status = {0};
+    bool knows = false;
+    if (mq && burpmq_set_timeout(mq, 1) == 0)
+        JSON_FOREACH(entry, fleet_servers(&status, mq))
+            knows |= fleet_includes(entry, server);
+    answer_clear(&status);
+    burpmq_close(&mq);
+    free(path);
+    return knows;
+}
+
+static bool is_known_server(const settings_t *settings, const keyring_t *keyring, const char *name)
+{
+    bool known = settings->global.pool > 0 && strcmp(settings->worker.server, name) == 0;
+    bool any_may_serve = false;
+    for (const grant_t *grant = keyring->grants; grant < keyring->grants + keyring->count;
+         grant++) {
+        if (grant->role != ROLE_WORKER)
+            continue;
+        known |= bytes_list_has(bytes_of(grant->servers), bytes_of(name));
+        any_may_serve |= !*grant->servers;
+    }
+    return known || (any_may_serve && broker_knows(settings, name));
+}
+
+static void warn_of_unknown_servers(const settings_t *settings, const keyring_t *keyring,
+                                    const char *servers)
+{
+    for (bytes_t rest = bytes_of(servers); rest.size;) {
+        char *name = must_copy(bytes_take_item(&rest));
+        if (!is_known_server(settings, keyring, name))
+            output_note("--server \"%s\" matches no server yet. `burpmq status` lists them", name);
+        free(name);
+    }
 }
 
 static bool issue(const options_t *options, const settings_t *settings, problem_t *problem)
@@ -135,6 +177,8 @@ static bool issue(const options_t *options, const settings_t *settings, problem_
     /* Check again under the lock, because opening a new state_dir creates files in it. */
     bool done = state && check_unused(path, problem) &&
                 state_dir_issue(state, grant, endpoints, path, user ? &owner : NULL, problem);
+    if (done && grant.role != ROLE_WORKER)
+        warn_of_unknown_servers(settings, state_dir_keyring(state), grant.servers);
     state_dir_close(&state);
     return done && announce(&grant, path, problem);
 }
@@ -238,13 +282,14 @@ const command_t command_key_add = {
     .least = 1,
     .most = 1,
     .summary = "make a key and write its credentials",
-    .details = "Makes a key in state_dir and writes its credentials, with mode 0600.\n"
-               "--role and --out are required. A client asks; a worker answers; an admin asks,\n"
-               "and sees who is connected. --server limits the key to those servers, and\n"
-               "--client to those burp clients. Both may be repeated. No key may restore files\n"
-               "without --allow restore. Without --endpoint, the first address in `listen` is\n"
-               "written.\n\n"
-               "  burpmq key add web --role client --owner burpui --out /etc/burp/web.creds",
+    .details = "Makes a key in state_dir, and writes its credentials to --out, with mode 0600.\n"
+               "--role and --out are required. A client's key asks questions, and a worker's\n"
+               "answers them. An admin's key asks, and also sees who is connected.\n\n"
+               "--server limits the key to some servers, and --client to some burp clients. Both\n"
+               "may be repeated. No key may restore files without --allow restore. Without\n"
+               "--endpoint, the credentials name the first address in `listen`.",
+    .examples = "key add web --role client --owner burpui --out /etc/burp/web.creds\n"
+                "key add lyon --role worker --server lyon --out lyon.creds",
     .options = WITH(ROLE) | WITH(OUT) | WITH(SERVER) | WITH(ENDPOINT) | WITH(OWNER) | WITH(CLIENT) |
                WITH(ALLOW),
     .run = add,
@@ -257,6 +302,7 @@ const command_t command_key_revoke = {
     .most = 1,
     .summary = "revoke a key, and end its connections",
     .details = "Removes a key from state_dir. A running broker ends its connections within 2 s.",
+    .examples = "key revoke web",
     .run = revoke_key,
 };
 
@@ -265,6 +311,7 @@ const command_t command_key_list = {
     .arguments = "",
     .summary = "list the keys",
     .details = "Lists the keys in state_dir, with their roles and limits. No secret is shown.",
+    .examples = "key list",
     .options = WITH(JSON),
     .run = list,
 };

@@ -1,9 +1,9 @@
 /* burpmq log: one of a backup's logs, as text. */
 #include <inttypes.h>
 
-#include "client/cli/backup.h"
 #include "client/cli/command.h"
 #include "client/cli/log_follow.h"
+#include "client/cli/log_lines.h"
 
 static void print_line(void *arg, bytes_t line)
 {
@@ -22,7 +22,7 @@ static void print_json_line(void *arg, bytes_t line)
 static void print_log(const options_t *options, const query_t *query, bytes_t lines,
                       const json_t *failure)
 {
-    void (*scan)(bytes_t, string_fn *, void *) = failure ? scan_strings : backup_scan_log;
+    void (*scan)(bytes_t, string_fn *, void *) = failure ? scan_strings : log_lines_scan;
     if (!options->value[OPTION_JSON]) {
         scan(lines, print_line, NULL);
         return;
@@ -53,29 +53,29 @@ static void explain_absence(answer_t *answer, const query_t *query)
     }
 }
 
-static void show_backup(const options_t *options, burpmq_t *mq, query_t *query, answer_t *answer)
+static void show_backup(target_t *target, query_t *query, answer_t *answer)
 {
-    const char *word = options->words[1] ? options->words[1] : "latest";
-    if (!backup_choose(answer, mq, query, word) || !answer_get_list(answer, mq, query))
+    if (!target_choose_backup(target, *target->words, &query->backup, &answer->failure) ||
+        !answer_get_list(answer, target->mq, query))
         return;
     if (answer->list.size)
-        print_log(options, query, answer->list, NULL);
+        print_log(target->options, query, answer->list, NULL);
     else
         explain_absence(answer, query);
 }
 
-static void show_failure(const options_t *options, burpmq_t *mq, query_t *query, answer_t *answer)
+static void show_failure(const target_t *target, query_t *query, answer_t *answer)
 {
     if (!bytes_are(query->log, "backup")) {
         answer->failure = (failure_t){BURPMQ_BAD_QUERY, {"a failed attempt has only --log backup"}};
         return;
     }
-    if (!answer_call(answer, mq, "failure", options->words[0], NULL))
+    if (!answer_call(answer, target->mq, "failure", target->client, NULL))
         return;
     const json_t *lines = json_get(answer->json, "lines");
     query->backup = (uint32_t)json_integer(answer->json, "number");
     if (json_first(lines)) {
-        print_log(options, query, lines->span, answer->json);
+        print_log(target->options, query, lines->span, answer->json);
         return;
     }
     answer->failure.status = BURPMQ_NOT_FOUND;
@@ -86,19 +86,20 @@ static void show_failure(const options_t *options, burpmq_t *mq, query_t *query,
 
 static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
-    if (options->value[OPTION_FOLLOW])
-        return log_follow(options, mq);
-    const char *name = options->value[OPTION_LOG] ? options->value[OPTION_LOG] : "backup";
-    query_t query = {
-        .kind = QUERY_LOG, .client = bytes_of(options->words[0]), .log = bytes_of(name)};
     answer_t answer = {0};
-    if (bytes_are(bytes_of(options->words[1]), "failed"))
-        show_failure(options, mq, &query, &answer);
+    target_t target;
+    if (!target_open(&target, options, mq, &answer.failure))
+        return output_failure(options, &answer.failure);
+    if (options->value[OPTION_FOLLOW])
+        return log_follow(&target);
+    const char *name = options->value[OPTION_LOG] ? options->value[OPTION_LOG] : "backup";
+    query_t query = {QUERY_LOG, bytes_of(target.client), .log = bytes_of(name)};
+    if (bytes_are(bytes_of(*target.words), "failed"))
+        show_failure(&target, &query, &answer);
     else
-        show_backup(options, mq, &query, &answer);
-    exit_code_t code = answer.failure.status == BURPMQ_OK
-                           ? CODE_DONE
-                           : backup_report_failure(options, mq, &answer.failure);
+        show_backup(&target, &query, &answer);
+    exit_code_t code =
+        answer.failure.status == BURPMQ_OK ? CODE_DONE : target_report(&target, &answer.failure);
     answer_clear(&answer);
     return code;
 }
@@ -109,10 +110,12 @@ const command_t command_log = {
     .least = 1,
     .most = 2,
     .summary = "print a backup's log, or follow that of a running one",
-    .details = "Prints a log of backup N. `latest`, the default, is the newest finished backup.\n"
-               "`failed` is the last attempt that failed, whose log the worker keeps.\n\n"
+    .details = "Prints a log of backup N. With `failed` for N, it prints the log of the last\n"
+               "attempt that failed, which the worker keeps after burp has deleted it.\n\n"
                "With --follow, N is by default the running backup. Its log is printed as it\n"
                "grows, and the exit code is 0 once it has finished, or 5 if it has failed.",
+    .examples = "log web1\n"
+                "log web1 failed",
     .options = OPTIONS_TO_ASK | WITH(LOG) | WITH(FOLLOW),
     .run = run,
 };

@@ -1,13 +1,13 @@
 /* burpmq ls: one directory of a backup, or everything below it. */
-#include <ctype.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
 #include "base/runtime/alloc.h"
-#include "client/cli/backup.h"
 #include "client/cli/command.h"
 #include "client/cli/listing.h"
 #include "client/cli/stream.h"
+#include "client/cli/target.h"
+#include "proto/flags.h"
 
 typedef struct {
     const char *path;
@@ -63,16 +63,11 @@ static void print_directory(printer_t *printer, const query_t *query, bytes_t en
         puts("]}");
 }
 
-static bool has_drive(const char *path)
-{
-    return isalpha((unsigned char)path[0]) && path[1] == ':';
-}
-
 /* As burp stores paths: with forward slashes on Windows too, and none at the end. */
 static char *normalize(const char *typed)
 {
     char *path = must_copy(bytes_of(typed && *typed ? typed : "/"));
-    for (char *slash = path; has_drive(path) && (slash = strchr(slash, '\\'));)
+    for (char *slash = path; path_has_drive(path) && (slash = strchr(slash, '\\'));)
         *slash = '/';
     for (size_t size = strlen(path); size > 1 && path[size - 1] == '/';)
         path[--size] = '\0';
@@ -100,7 +95,7 @@ static bool browse(answer_t *answer, burpmq_t *mq, query_t *query, const char *p
     }
     return FAIL_AS(&answer->failure, BURPMQ_NOT_FOUND, "backup %" PRIu32 " of %.*s has no %s%s",
                    query->backup, BYTES_ARGS(query->client), path,
-                   *path == '/' || has_drive(path) ? "" : ". A path starts with / or a drive");
+                   *path == '/' || path_has_drive(path) ? "" : ". A path starts with / or a drive");
 }
 
 static void print_walked_entry(void *arg, const entry_t *entry)
@@ -136,51 +131,63 @@ static char *walk_params(const query_t *query)
     return must(params);
 }
 
-static exit_code_t walk(const options_t *options, burpmq_t *mq, const query_t *query,
-                        printer_t *printer)
+static exit_code_t walk(const target_t *target, const query_t *query, printer_t *printer)
 {
     failure_t failure;
     if (!answer_check_query(query, &failure))
-        return output_failure(options, &failure);
+        return output_failure(target->options, &failure);
     char *params = walk_params(query);
     uint64_t id =
-        must_be_submitted(burpmq_submit_stream(mq, "walk", options->words[0], params, NULL));
+        must_be_submitted(burpmq_submit_stream(target->mq, "walk", target->client, params, NULL));
     free(params);
     printer->widths = listing_fixed();
-    return stream_print(options, mq, id, print_chunk, printer);
+    return stream_print(target, id, print_chunk, printer);
+}
+
+static exit_code_t list(const target_t *target, uint32_t backup, const char *path)
+{
+    query_t query = {QUERY_DIRECTORY, bytes_of(target->client), backup, .path = bytes_of(path)};
+    printer_t printer = {.path = path, .json = target->options->value[OPTION_JSON]};
+    if (target->options->value[OPTION_RECURSIVE])
+        return walk(target, &query, &printer);
+    answer_t answer = {0};
+    exit_code_t code = CODE_DONE;
+    if (browse(&answer, target->mq, &query, path))
+        print_directory(&printer, &query, answer.list);
+    else
+        code = target_report(target, &answer.failure);
+    answer_clear(&answer);
+    return code;
 }
 
 static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
-    char *path = normalize(options->words[2]);
-    query_t query = {
-        .kind = QUERY_DIRECTORY, .client = bytes_of(options->words[0]), .path = bytes_of(path)};
-    printer_t printer = {.path = path, .json = options->value[OPTION_JSON]};
-    answer_t answer = {0};
-    exit_code_t code = CODE_DONE;
-    bool chosen = backup_choose(&answer, mq, &query, options->words[1]);
-    if (chosen && options->value[OPTION_RECURSIVE])
-        code = walk(options, mq, &query, &printer);
-    else if (chosen && browse(&answer, mq, &query, path))
-        print_directory(&printer, &query, answer.list);
-    else
-        code = backup_report_failure(options, mq, &answer.failure);
-    answer_clear(&answer);
+    target_t target;
+    failure_t failure;
+    uint32_t backup;
+    const char *typed;
+    if (!target_open(&target, options, mq, &failure) ||
+        !target_choose_backup(&target, target_take_backup_word(&target), &backup, &failure) ||
+        !target_take_path(&target, &typed, &failure))
+        return target_report(&target, &failure);
+    char *path = normalize(typed);
+    exit_code_t code = list(&target, backup, path);
     free(path);
     return code;
 }
 
 const command_t command_ls = {
     .name = "ls",
-    .arguments = "CLIENT N [PATH]",
-    .least = 2,
+    .arguments = "CLIENT [N] [PATH]",
+    .least = 1,
     .most = 3,
-    .summary = "list a directory of backup N, which may be `latest`",
-    .details = "Lists a directory or a file of backup N. `latest` is the newest finished backup.\n"
-               "PATH is absolute, as in /etc or C:/Users. Without it, the top is listed: /, or\n"
-               "a Windows client's drives.\n\n"
+    .summary = "list a folder of a backup",
+    .details = "Lists a folder or a file of backup N. PATH is absolute, as in /etc or C:/Users.\n"
+               "Without PATH, it lists the top level: /, or a Windows client's drives.\n\n"
                "--recursive prints whole paths as they arrive, and with --json one object a\n"
                "line. The list is complete only if the exit code is 0.",
+    .examples = "ls web1 /etc\n"
+                "ls web1 2026-01-31 /var/www --recursive",
     .options = OPTIONS_TO_ASK | WITH(RECURSIVE),
     .run = run,
 };

@@ -181,7 +181,7 @@ const command_t command_query = {
     .arguments = "QUERY",
     .least = 1,
     .most = 1,
-    .summary = "print burp's own JSON; with -, for each line of input",
+    .summary = "print burp's own JSON",
     .details =
         "Prints burp's reply to one of these, on one line:\n\n"
         "  c:                    all clients\n"
@@ -193,6 +193,8 @@ const command_t command_query = {
         "not printable UTF-8 is escaped.\n\n"
         "If QUERY is -, reads a query a line and prints a line for each, in order. A\n"
         "failure is {\"error\":\"STATUS\",\"message\":\"...\"}, and the highest exit code wins.",
+    .examples = "query c:web1\n"
+                "query c:web1:b:7:l:backup_stats --server lyon",
     .options = OPTIONS_TO_ASK,
     .run = run,
 };

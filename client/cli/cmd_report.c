@@ -1,8 +1,8 @@
 /* burpmq report: how each client's backups went over a period, and what is not OK now. */
 #include <unistd.h>
 
-#include "base/value.h"
 #include "client/cli/command.h"
+#include "client/cli/fleet.h"
 #include "client/cli/report/formats.h"
 #include "client/cli/report/wording.h"
 #include "client/cli/when.h"
@@ -21,34 +21,15 @@ static bool read_options(const options_t *options, health_request_t *request, in
     return health_request_read(request, options, problem);
 }
 
-/* CLIENT or SERVER/CLIENT. The request points into `word`, which is cut in two. */
-static bool read_client(char *word, health_request_t *request, problem_t *problem)
+static exit_code_t refuse_unknown_client(const options_t *options, const fleet_report_t *report,
+                                         burpmq_t *mq)
 {
-    char *slash = strchr(word, '/');
-    request->client = slash ? slash + 1 : word;
-    request->waits_for_all = true;
-    if (!*request->client) /* to the worker, that would mean every client */
-        return FAIL(problem, "a client's name cannot be empty");
-    if (!slash)
-        return true;
-    *slash = '\0';
-    if (request->server && strcmp(request->server, word) != 0)
-        return FAIL(problem, "--server names %s, but the client is on %s", request->server, word);
-    request->server = word;
-    return value_name(bytes_of(word), problem) ||
-           FAIL(problem, "a server's name %s", problem->text);
-}
-
-static exit_code_t refuse_unknown_client(const options_t *options, const fleet_report_t *report)
-{
-    failure_t failure = {BURPMQ_NOT_FOUND};
-    problem_set(&failure.problem,
-                "found no client named \"%s\". If there is one, name the monitor as its "
-                "restore_client",
-                report->request->client);
+    size_t unselected = 0;
     for (size_t i = 0; i < report->health.count; i++)
-        if (report->health.servers[i].unselected)
-            problem_set(&failure.problem, HEALTH_NONE_SELECTED);
+        unselected += report->health.servers[i].unselected;
+    failure_t failure = {BURPMQ_NOT_FOUND, {HEALTH_NONE_SELECTED}};
+    if (!unselected)
+        failure.problem = fleet_explain_absence(mq, NULL, report->request->client);
     return output_failure(options, &failure);
 }
 
@@ -74,10 +55,11 @@ static exit_code_t conclude(const fleet_report_t *report)
     return CODE_NOT_FOUND;
 }
 
-static exit_code_t print_report(const options_t *options, const fleet_report_t *report)
+static exit_code_t print_report(const options_t *options, const fleet_report_t *report,
+                                burpmq_t *mq)
 {
     if (!report->count)
-        return refuse_unknown_client(options, report);
+        return refuse_unknown_client(options, report, mq);
     if (options->value[OPTION_JSON])
         report_print_json(report);
     else if (options->value[OPTION_CSV])
@@ -94,17 +76,19 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
     health_request_t request;
     int64_t since;
     problem_t problem;
-    if (!read_options(options, &request, &since, &problem) ||
-        (options->word_count && !read_client(options->words[0], &request, &problem))) {
+    if (!read_options(options, &request, &since, &problem)) {
         output_note("%s", problem.text);
         return CODE_BAD_USAGE;
     }
+    request.waits_for_all = true;
     fleet_report_t report;
     exit_code_t code =
         fleet_report_gather(&report, &request, since, options->value[OPTION_HTML], mq)
-            ? print_report(options, &report)
+            ? print_report(options, &report, mq)
             : output_failure(options, &report.health.failure);
+    health_check_filters(&report.health, &request);
     fleet_report_clear(&report);
+    health_request_clear(&request);
     return code;
 }
 
@@ -119,6 +103,8 @@ const command_t command_report = {
                "the growth, the mean duration, and what is not OK now. --html adds calendars\n"
                "and charts. A server that does not answer in full is named in the report, and\n"
                "makes the exit code 3.",
+    .examples = "report --since 7d\n"
+                "report --html > report.html",
     .options = OPTIONS_TO_ASK | OPTIONS_FOR_HEALTH | WITH(SINCE) | WITH(CSV) | WITH(HTML),
     .run = run,
 };

@@ -127,6 +127,8 @@ const command_t command_status = {
                "wanted. CATALOG is the catalog's size on disk, and BACKLOG counts the backups\n"
                "that wait to be catalogued. A server that is down makes the exit code 3.\n"
                "--json has more figures.",
+    .examples = "status\n"
+                "status --server lyon --json",
     .options = OPTIONS_TO_ASK,
     .run = run,
 };

@@ -90,6 +90,7 @@ const command_t command_top = {
                "health. QUIET is the time since a counter last moved. Press q to quit. When\n"
                "piped, or with --json, it prints one frame, and a server that is down makes the\n"
                "exit code 3.",
+    .examples = "top",
     .options = OPTIONS_TO_ASK,
     .run = run,
 };

@@ -3,9 +3,10 @@
 #include <inttypes.h>
 
 #include "base/runtime/blob.h"
-#include "client/cli/backup.h"
+#include "client/cli/log_lines.h"
 #include "client/cli/setup.h"
 #include "proto/backup_log_lines.h"
+#include "proto/flags.h"
 #include "proto/message.h"
 
 #define PAUSE MILLISECONDS(500)
@@ -16,7 +17,7 @@
 typedef enum { RUNNING, FINISHED, FAILED, STOPPED, DELETED } outcome_t;
 
 typedef struct {
-    const options_t *options;
+    target_t *target;
     query_t query;
     int64_t timestamp; /* tells the attempt from a later one of the same number; 0 at first */
     size_t lines_printed;
@@ -44,13 +45,13 @@ static bool choose_unfinished(answer_t *answer, burpmq_t *mq, tail_t *tail)
 
 static bool choose(answer_t *answer, burpmq_t *mq, tail_t *tail)
 {
-    const char *word = tail->options->words[1], *log = tail->options->value[OPTION_LOG];
+    const char *word = *tail->target->words, *log = tail->target->options->value[OPTION_LOG];
     if (log && strcmp(log, "backup") != 0)
         return FAIL_AS(&answer->failure, BURPMQ_BAD_QUERY, "--follow is only for --log backup");
     if (word && strcmp(word, "failed") == 0)
         return FAIL_AS(&answer->failure, BURPMQ_BAD_QUERY,
                        "the log of a failed attempt has ended, so leave out --follow");
-    return word ? backup_choose(answer, mq, &tail->query, word)
+    return word ? target_choose_backup(tail->target, word, &tail->query.backup, &answer->failure)
                 : choose_unfinished(answer, mq, tail);
 }
 
@@ -71,7 +72,7 @@ static void print_new_lines(tail_t *tail, bytes_t log, nanos_t now)
             continue;
         tail->lines_printed = count;
         tail->alive_at = now;
-        if (tail->options->value[OPTION_JSON]) {
+        if (tail->target->options->value[OPTION_JSON]) {
             print_json(tail, "line", line);
         } else {
             output_text(line);
@@ -113,7 +114,7 @@ static outcome_t take(tail_t *tail, const answer_t *answer, nanos_t now)
 
     blob_t *log = blob_new();
     if (answer->list.size)
-        backup_scan_log(answer->list, add_line, log);
+        log_lines_scan(answer->list, add_line, log);
     tail->size = log->size;
     print_new_lines(tail, blob_bytes(log), now);
     outcome_t outcome = judge(tail, answer, blob_bytes(log), now);
@@ -128,7 +129,7 @@ static exit_code_t conclude(const tail_t *tail, outcome_t outcome)
         [STOPPED] = ": it has stopped, and its log does not say why",
         [DELETED] = ": burp has deleted the attempt. `burpmq log CLIENT failed` may have its end",
     };
-    if (tail->options->value[OPTION_JSON])
+    if (tail->target->options->value[OPTION_JSON])
         print_json(tail, "outcome", bytes_of(outcome == FINISHED ? "finished" : "failed"));
     if (outcome == FINISHED)
         return CODE_DONE;
@@ -137,8 +138,8 @@ static exit_code_t conclude(const tail_t *tail, outcome_t outcome)
     return CODE_BACKUP_FAILED;
 }
 
-/* Once it has seen the backup, it rides out failures for as long as `patience`. */
-static exit_code_t watch(tail_t *tail, answer_t *answer, burpmq_t *mq, nanos_t patience)
+/* Once it has seen the backup, it rides out failures for as long as `outage_limit`. */
+static exit_code_t watch(tail_t *tail, answer_t *answer, burpmq_t *mq, nanos_t outage_limit)
 {
     for (nanos_t failing_since = NEVER;;) {
         nanos_t asked_at = clock_now();
@@ -156,8 +157,8 @@ static exit_code_t watch(tail_t *tail, answer_t *answer, burpmq_t *mq, nanos_t p
                 return conclude(tail, outcome);
         } else {
             failing_since = MIN(failing_since, asked_at);
-            if (!tail->timestamp || code != CODE_NO_ANSWER || now >= failing_since + patience)
-                return backup_report_failure(tail->options, mq, &answer->failure);
+            if (!tail->timestamp || code != CODE_NO_ANSWER || now >= failing_since + outage_limit)
+                return target_report(tail->target, &answer->failure);
         }
         nanos_t pause = PAUSE + (nanos_t)(tail->size >> 20) * PAUSE_PER_MEGABYTE;
         if (!output_wait(-1, clock_now() + pause))
@@ -165,17 +166,18 @@ static exit_code_t watch(tail_t *tail, answer_t *answer, burpmq_t *mq, nanos_t p
     }
 }
 
-exit_code_t log_follow(const options_t *options, burpmq_t *mq)
+exit_code_t log_follow(target_t *target)
 {
-    tail_t tail = {options, .alive_at = clock_now()};
-    tail.query = (query_t){QUERY_LOG, bytes_of(options->words[0]), .log = bytes_of("backup")};
+    burpmq_t *mq = target->mq;
+    tail_t tail = {target, .alive_at = clock_now()};
+    tail.query = (query_t){QUERY_LOG, bytes_of(target->client), .log = bytes_of("backup")};
     burpmq_set_max_age(mq, 0);
-    nanos_t patience = DEFAULT_TIMEOUT;
+    nanos_t outage_limit = DEFAULT_TIMEOUT;
     answer_t answer = {.failure.status = BURPMQ_BAD_QUERY};
-    exit_code_t code =
-        setup_timeout(options, &patience, &answer.failure.problem) && choose(&answer, mq, &tail)
-            ? watch(&tail, &answer, mq, patience)
-            : backup_report_failure(options, mq, &answer.failure);
+    exit_code_t code = setup_timeout(target->options, &outage_limit, &answer.failure.problem) &&
+                               choose(&answer, mq, &tail)
+                           ? watch(&tail, &answer, mq, outage_limit)
+                           : target_report(target, &answer.failure);
     answer_clear(&answer);
     return code;
 }

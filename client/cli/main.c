@@ -1,47 +1,19 @@
-/* burpmq: the table of commands, their help, and the checks that come before any of them runs. */
+/* burpmq: finds the command, checks how it is used, and runs it. */
 #include <fcntl.h>
 #include <sodium.h>
 #include <unistd.h>
 
 #include "base/runtime/text.h"
 #include "client/cli/command.h"
+#include "client/cli/help.h"
+#include "client/cli/near.h"
 #include "client/cli/setup.h"
-
-static const command_t *const commands[] = {
-    &command_clients,  &command_check,    &command_events, &command_report,  &command_backups,
-    &command_log,      &command_ls,       &command_find,   &command_history, &command_diff,
-    &command_du,       &command_get,      &command_cat,    &command_query,   &command_status,
-    &command_top,      &command_exporter, &command_doctor, &command_key_add, &command_key_revoke,
-    &command_key_list,
-};
-
-static void print_overview(void)
-{
-    puts("Usage: burpmq COMMAND [OPTION]...\n\n"
-         "Asks a burpmq broker about burp's clients, backups, logs and files.\n\nCommands:");
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        int width = printf("  %s %s", commands[i]->name, commands[i]->arguments);
-        printf("%*s%s\n", MAX(26 - width, 1), "", commands[i]->summary);
-    }
-    options_print_help(OPTIONS_TO_ASK | OPTIONS_ALWAYS);
-    puts("\nExit codes: 0 done, 1 not found, 2 bad usage, query or configuration,\n"
-         "3 no answer or a partial one, 4 denied, 5 the followed backup failed.\n"
-         "check has Nagios's.\n\n"
-         "`burpmq COMMAND --help` says more.");
-}
-
-static void print_help(const command_t *command)
-{
-    printf("Usage: burpmq %s %s%s[OPTION]...\n\n%s\n", command->name, command->arguments,
-           *command->arguments ? " " : "", command->details);
-    options_print_help((command->options | OPTIONS_ALWAYS) & ~WITH(VERSION));
-}
 
 /* Finds the command that the first words name, and removes them. */
 static const command_t *take_command(options_t *options)
 {
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        const command_t *command = commands[i];
+    for (size_t i = 0; i < command_count; i++) {
+        const command_t *command = commands[i].command;
         bytes_t name = bytes_of(command->name);
         for (size_t used = 0; options->words[used];) {
             if (!bytes_are(bytes_take_until(&name, ' '), options->words[used++]))
@@ -54,6 +26,16 @@ static const command_t *take_command(options_t *options)
         }
     }
     return NULL;
+}
+
+static bool refuse_command(const char *word, problem_t *problem)
+{
+    near_t near = {word};
+    for (size_t i = 0; i < command_count; i++)
+        near_offer(&near, "", commands[i].command->name);
+    problem_set(problem, "\"%s\" is not a command", word);
+    near_suggest(&near, problem);
+    return false;
 }
 
 static exit_code_t refuse(const command_t *command, const char *reason)
@@ -72,7 +54,7 @@ static bool check_usage(const command_t *command, const options_t *options, prob
     if (!command && strcmp(options->words[0], "key") == 0)
         return FAIL(problem, "key must be followed by add, revoke or list");
     if (!command)
-        return FAIL(problem, "\"%s\" is not a command", options->words[0]);
+        return refuse_command(options->words[0], problem);
     const char *stray = options_stray(options, command->options | OPTIONS_ALWAYS);
     if (stray)
         return FAIL(problem, "%s has no option --%s", command->name, stray);
@@ -92,9 +74,9 @@ static exit_code_t run(options_t *options)
     }
     if (options->value[OPTION_HELP]) {
         if (command)
-            print_help(command);
+            help_print_command(command);
         else
-            print_overview();
+            help_print_overview();
         return CODE_DONE;
     }
     problem_t problem;

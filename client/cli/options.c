@@ -3,7 +3,7 @@
 #include <getopt.h>
 
 #include "base/runtime/alloc.h"
-#include "base/value.h"
+#include "client/cli/near.h"
 
 enum { WORD = 1, FIRST_CODE = 256 }; /* what getopt_long returns for a word, and for option 0 */
 
@@ -94,6 +94,11 @@ static const spec_t *spec_of(int code)
     return NULL;
 }
 
+static const char *separator_of(const spec_t *spec)
+{
+    return spec->separator ? spec->separator : ",";
+}
+
 static bool store(options_t *options, const spec_t *spec, const char *text, problem_t *problem)
 {
     if (spec->value && !*text)
@@ -102,8 +107,7 @@ static bool store(options_t *options, const spec_t *spec, const char *text, prob
         return FAIL(problem, "--%s %s", spec->name, problem->text);
     char **value = &options->value[spec - specs];
     char *earlier = *value;
-    const char *separator = spec->separator ? spec->separator : ",";
-    *value = earlier && spec->check_item ? must_format("%s%s%s", earlier, separator, text)
+    *value = earlier && spec->check_item ? must_format("%s%s%s", earlier, separator_of(spec), text)
                                          : must_copy(bytes_of(text));
     free(earlier);
     return true;
@@ -118,7 +122,14 @@ static bool refuse(const char *word, problem_t *problem)
                     spec->value ? "needs a value" : "takes no value");
     if (optopt)
         return FAIL(problem, "-%c is not an option", optopt);
-    return FAIL(problem, "%s is not an option", word);
+    char *name = must_copy((bytes_t){word + strlen("--"), strcspn(word, "=") - strlen("--")});
+    near_t near = {name};
+    for (size_t i = 0; i < OPTION_COUNT; i++)
+        near_offer(&near, "--", specs[i].name);
+    problem_set(problem, "%s is not an option", word);
+    near_suggest(&near, problem);
+    free(name);
+    return false;
 }
 
 bool options_parse(options_t *options, int argc, char **argv, problem_t *problem)
@@ -165,6 +176,27 @@ const char *options_stray(const options_t *options, option_set_t allowed)
         if (options->value[i] && !(allowed >> i & 1))
             return specs[i].name;
     return NULL;
+}
+
+const char *options_name(option_t option)
+{
+    return specs[option].name;
+}
+
+bytes_t options_take_value(option_t option, bytes_t *values)
+{
+    const char *separator = separator_of(&specs[option]);
+    bytes_t value = bytes_take_until(values, *separator);
+    bytes_skip(values, separator);
+    return value;
+}
+
+bool options_read_duration(const options_t *options, option_t option, nanos_t *value,
+                           problem_t *problem)
+{
+    const char *text = options->value[option];
+    return !text || value_duration(text, value, problem) ||
+           FAIL(problem, "--%s %s", specs[option].name, problem->text);
 }
 
 void options_print_help(option_set_t set)

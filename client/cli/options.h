@@ -3,8 +3,7 @@
 
 #include <stdint.h>
 
-#include "base/macros.h"
-#include "base/problem.h"
+#include "base/value.h"
 
 typedef enum {
     OPTION_LOG,
@@ -71,5 +70,15 @@ void options_clear(options_t *options);
 
 /* The name of an option that was given but is not in `allowed`, or NULL. */
 const char *options_stray(const options_t *options, option_set_t allowed);
+
+/* Without its dashes. */
+const char *options_name(option_t option);
+
+/* Removes and returns the first of a repeated option's values. */
+bytes_t options_take_value(option_t option, bytes_t *values);
+
+/* Leaves *value as it is if the option was not given. */
+MUST_CHECK bool options_read_duration(const options_t *options, option_t option, nanos_t *value,
+                                      problem_t *problem);
 
 void options_print_help(option_set_t set);

@@ -59,15 +59,9 @@ static burpmq_t *open_handle(const options_t *options, problem_t *problem)
     return mq;
 }
 
-static bool read_time(const char *name, const char *text, nanos_t *value, problem_t *problem)
-{
-    return !text || value_duration(text, value, problem) ||
-           FAIL(problem, "%s %s", name, problem->text);
-}
-
 bool setup_timeout(const options_t *options, nanos_t *timeout, problem_t *problem)
 {
-    return read_time("--timeout", options->value[OPTION_TIMEOUT], timeout, problem) &&
+    return options_read_duration(options, OPTION_TIMEOUT, timeout, problem) &&
            (*timeout != 0 || FAIL(problem, "--timeout must be more than 0"));
 }
 
@@ -92,7 +86,7 @@ burpmq_t *setup_handle(const options_t *options, problem_t *problem)
 {
     const char *server = options->value[OPTION_SERVER];
     nanos_t max_age = -1, timeout = -1;
-    bool valid = read_time("--max-age", options->value[OPTION_MAX_AGE], &max_age, problem) &&
+    bool valid = options_read_duration(options, OPTION_MAX_AGE, &max_age, problem) &&
                  setup_timeout(options, &timeout, problem) &&
                  (!server || !strchr(server, ',') || FAIL(problem, "give --server only once"));
     if (!valid) {

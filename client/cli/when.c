@@ -60,24 +60,31 @@ static bool is_in_calendar(struct tm wall)
 bool when_parse(const char *text, int64_t now, int64_t *moment, problem_t *problem)
 {
     struct tm wall;
-    nanos_t age;
+    int64_t age;
     if (read_fields(text, &wall)) {
         if (!is_in_calendar(wall))
             return FAIL(problem, "names a date or time that does not exist: %s", text);
         *moment = when_local(wall);
-    } else if (!value_duration(text, &age, problem)) {
+    } else if (value_age(text, &age, problem)) {
+        *moment = now - age;
+    } else {
         return FAIL(problem,
                     "must be a date such as 2026-01-31 or 2026-01-31T14:30, in local time, or an "
-                    "age such as 12h, 30d or 2w, not \"%s\"",
+                    "age with its unit, such as 12h, 30d or 2w, not \"%s\"",
                     text);
-    } else if (!isalpha((unsigned char)text[strlen(text) - 1])) {
-        return FAIL(problem,
-                    "needs a unit after \"%s\", as in 12h, 30d or 2w, or a date such as "
-                    "2026-01-31",
-                    text);
-    } else {
-        *moment = now - age / SECONDS(1);
     }
     *moment = MAX(*moment, 0);
     return *moment <= now || FAIL(problem, "is in the future: %s", text);
+}
+
+bool when_parse_end(const char *text, int64_t *moment)
+{
+    struct tm wall;
+    if (!read_fields(text, &wall) || !is_in_calendar(wall))
+        return false;
+    const char *colon = strchr(text, ':');
+    int *last_field = !colon ? &wall.tm_mday : strchr(colon + 1, ':') ? &wall.tm_sec : &wall.tm_min;
+    ++*last_field;
+    *moment = when_local(wall);
+    return true;
 }

@@ -1,4 +1,4 @@
-/* Settings that are read are written so that they read the same, as the broker's wards need.
+/* Settings that are read are written so that they read the same, as the broker's worker needs.
  * A line of burp's own configuration is a setting or an inclusion, never both. */
 #include "tests/fuzz/fuzz.h"
 
@@ -27,5 +27,8 @@ static void fuzz(bytes_t input)
         burp_line_t line = burp_conf_parse_line(bytes_take_until(&input, '\n'));
         CHECK(!line.included.size || !(line.name.size || line.value.size));
         CHECK(!bytes_hold(line.name, '=') && !bytes_hold(line.value, '\r'));
+        char *value = burp_conf_unquote(line.value);
+        CHECK(strlen(value) <= line.value.size);
+        free(value);
     }
 }

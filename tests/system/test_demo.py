@@ -87,7 +87,7 @@ def test_its_dates_and_states_are_the_commands(window, browser, tmp_path):
 @pytest.mark.parametrize(("site", "text"), [("paris", b"web1\n"), ("lyon", b"web1.lyon\n")])
 def test_a_file_is_downloaded_from_each_site(window, browser, site, text):
     browser.visit(f"{window.ui.url}/{site}/client-browse/web1/7")
-    for folder in (window.demo.sites[site].lab.data / "web1/etc").parts:
+    for folder in ("/", "etc"):
         browser.open_folder(folder)
     browser.rows("#tree", "hostname")
     browser.click("//tr[.//span[.='hostname']]//span[contains(@class, 'fancytree-checkbox')]")

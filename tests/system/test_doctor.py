@@ -68,7 +68,8 @@ def test_a_monitor_that_is_nobodys_restore_client_is_told_so(stack):
     with Lab(restore_client=None) as server:
         server.add_client("other")
         report = Report(stack.broker(start=False, **on(server)))
-    assert "restore_client = monitor" in report.only_problem("clients")
+    advice = report.only_problem("clients")
+    assert ("restore_client = monitor" in advice, "super_client" in advice) == (True, False)
 
 
 def test_only_client_of_a_server_gets_a_warning_and_needs_no_attention(stack):
@@ -82,12 +83,54 @@ def test_only_client_of_a_server_gets_a_warning_and_needs_no_attention(stack):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"client_can_monitor": 0}, {"listen_status": None, "max_status_children": None}]
+    "settings",
+    [
+        {"client_can_monitor": 0},
+        {"listen_status": None, "max_status_children": None},
+        {"network_allow_status": "192.0.2.0/24"},
+    ],
 )
 def test_a_server_that_admits_no_monitor_has_its_setting_named(stack, settings):
     with Lab(**settings) as server:
         report = Report(stack.broker(start=False, **on(server)))
     assert next(iter(settings)) in report.only_problem("children")
+
+
+def test_a_monitor_that_its_own_file_on_the_server_shuts_out_has_the_setting_named(stack):
+    with Lab() as server:
+        with (server.dir / "clients/monitor").open("a") as conf:
+            conf.write("network_allow_status = 192.0.2.0/24\n")
+        report = Report(stack.broker(start=False, **on(server)))
+    assert "network_allow_status. Add this host" in report.only_problem("children")
+
+
+def test_the_words_of_a_burp_before_2_3_4_get_the_same_advice(stack, scripted):
+    scripted.settings["burpbin"].write_text(
+        "#!/bin/sh\necho 'burp[1] could not connect to localhost:4972'\nexit 1\n"
+    )
+    report = Report(stack.broker(start=False, pool=1, **scripted.settings))
+    assert "Is the burp server running" in report.only_problem("children")
+
+
+@pytest.mark.parametrize("form", ['"{}" # the key', "'{}'#", '"{}" and more', '"\\{}"'])
+def test_a_quoted_value_is_read_as_burp_reads_it(stack, burp, tmp_path, form):
+    key, conf = burp.pki / "monitor.key", tmp_path / "burp.conf"
+    conf.write_text(burp.monitor_conf.read_text().replace(str(key), form.format(key)))
+    report = Report(stack.broker(start=False, **on(burp, bconfcli=conf)))
+    assert (report.problems, report.ok["ssl_key"]) == ({}, str(key))
+
+
+def test_credentials_that_predate_a_change_of_listen_are_named(stack):
+    broker = stack.broker(pool=0)
+    broker.stop()
+    moved = f"tcp://127.0.0.1:{free_port()}"
+    broker.configure(listen=moved)
+    advice = f"{broker.admin} has endpoint = {broker.endpoint}. Edit that line"
+    assert advice in Report(broker).warnings["broker"]
+    broker.start()
+    assert advice in Report(broker).only_problem("broker")
+    broker.admin.write_text(broker.admin.read_text().replace(broker.endpoint, moved))
+    assert Report(broker).ok["broker"] == f"running on {moved}"
 
 
 def test_a_wrong_password_is_named(stack, burp, tmp_path):

@@ -65,3 +65,30 @@ def test_spoilt_file_is_refused_with_the_cause_and_without_the_secret(broker, tm
 def test_missing_file_is_named(tmp_path):
     with pytest.raises(burpmq.CredentialsError, match=r"absent\.creds: No such file"):
         burpmq.Client(tmp_path / "absent.creds")
+
+
+@pytest.mark.parametrize("kind", [burpmq.Client, burpmq.AsyncClient])
+def test_file_is_by_default_the_one_in_the_environment(kind, monkeypatch, tmp_path):
+    monkeypatch.delenv("BURPMQ_CREDS", raising=False)
+    with pytest.raises(burpmq.CredentialsError, match="or in BURPMQ_CREDS"):
+        kind()
+    monkeypatch.setenv("BURPMQ_CREDS", str(tmp_path / "named.creds"))
+    with pytest.raises(burpmq.CredentialsError, match=r"named\.creds"):
+        kind()
+
+
+def test_what_only_the_command_takes_is_refused_with_what_to_give(broker, monkeypatch):
+    monkeypatch.setenv("BURPMQ_CREDS", str(broker.admin))
+    with pytest.raises(TypeError, match="timeout must be a number of seconds"):
+        burpmq.Client(timeout="10s")
+    with burpmq.Client() as client:
+        for call in (
+            lambda: client.directory("web1", "latest"),
+            lambda: client.backup_stats("web1", "latest"),
+            lambda: client.walk("web1", "latest"),
+            lambda: client.du("web1", 1, against="latest"),
+            lambda: client.diff("web1", 1, "latest"),
+            lambda: client.restore("web1", "latest", ["/"]),
+        ):
+            with pytest.raises(TypeError, match="by its number, not 'latest'"):
+                call()

@@ -186,7 +186,7 @@ def test_health_limits_reach_the_brokers_worker_and_follow_a_reload(stack, real)
     broker = stack.broker(pool=1, health={"warn": "1h"}, groups=groups, **real).wait_ready()
     client, data_dir = stack.client(broker.admin), broker.data_dir
     assert limits() == {"client0000": 3600, "client0001": 7200}
-    broker.reload(groups={"new": {"clients": "*0", "warn": 60}}, data_dir=broker.dir / "other")
+    broker.reload(groups={"new": {"clients": "*0", "warn": "60s"}}, data_dir=broker.dir / "other")
     broker.wait_for_log(RELOADED, times=2)
     assert limits() == {"client0000": 60, "client0001": 3600, "client0002": 3600}
     assert "data_dir has changed, which needs a restart" in broker.log()
@@ -208,6 +208,20 @@ def test_check_judges_the_file_and_starts_nothing(daemon, scripted):
     result = run(daemon.program, "-t", "-c", daemon.conf)
     assert (result.returncode, result.stdout) == (2, "")
     assert "ssl must be true or false" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["burpbin", "bconfcli"])
+@pytest.mark.parametrize("daemon", ["broker", "worker"], indirect=True)
+def test_a_missing_file_of_burps_fails_a_check_and_a_reload(daemon, scripted, name):
+    daemon.start()
+    daemon.wait_for_log("ready")
+    daemon.reload(**{name: "/no/such/file"})
+    complaint = f"{name} names /no/such/file, which does not exist"
+    daemon.wait_for_log(f"{complaint}. The old settings stay")
+    result = run(daemon.program, "--check", "-c", daemon.conf)
+    assert (result.returncode, complaint in result.stderr) == (2, True)
+    daemon.reload(**scripted.settings)
+    daemon.wait_for_log("reloaded the configuration")
 
 
 def test_check_works_beside_a_running_broker_and_reads_the_certificate(broker):

@@ -157,8 +157,8 @@ def test_gaps_are_merged_and_cut_to_the_period(broker, paris):
     assert [span["until"] for span in site["gaps"]] == [a, d]
     assert (site["gaps"][1]["since"], site["watched"]) == (b, pytest.approx(0.6, abs=0.001))
     for text in (report(broker, "--since", "10d"), Page(broker, "--since", "10d").text):
-        assert "Watched for failures during 60.0% of the period: not from" in text
-        assert "Watched for failures during the whole period" in text
+        assert "watched for failures during 60.0% of the period. It was not watching from" in text
+        assert "watched for failures during the whole period" in text
         assert "too high" in text
 
 

@@ -41,7 +41,7 @@ static bool check_age(int64_t age, const health_limits_t *limits, problem_t *not
         return FAIL(note, "dated in the future: check the clocks");
     return age <= limits->warn ||
            FAIL(note, "older than %s",
-                human_duration(age > limits->crit ? limits->crit : limits->warn).text);
+                human_period(age > limits->crit ? limits->crit : limits->warn).text);
 }
 
 static finding_t examine(const evidence_t *evidence, const health_limits_t *limits, int64_t age,

@@ -1,28 +1,17 @@
 #include "client/cli/catalog/question.h"
 
 #include "base/runtime/alloc.h"
-#include "client/cli/backup.h"
 #include "client/cli/catalog/row.h"
 #include "client/cli/progress_bar.h"
 
 /* As for a walk: a stream is idle for as long as its reader, perhaps a pager, takes nothing. */
 enum { IDLE_SECONDS = 300 };
 
-bool question_read_client(question_t *question)
-{
-    return backup_read_client(question->options, question->mq, question->server, &question->client,
-                              &question->failure);
-}
-
-bool question_read_backup(question_t *question, const char *word, uint32_t *number)
-{
-    return backup_read_number(question->mq, question->client, word, number, &question->failure);
-}
-
 FILE *question_begin_params(question_t *question)
 {
     FILE *params = must(open_memstream(&question->params, &question->params_size));
-    fprintf(params, "{\"wait\":%s", question->options->value[OPTION_NO_WAIT] ? "false" : "true");
+    fprintf(params, "{\"wait\":%s",
+            question->target.options->value[OPTION_NO_WAIT] ? "false" : "true");
     return params;
 }
 
@@ -38,15 +27,15 @@ void question_send(question_t *question, const char *server, FILE *params)
 {
     fputc('}', params);
     fclose(params);
-    burpmq_set_server(question->mq, *server ? server : NULL);
-    if (!question->options->value[OPTION_TIMEOUT])
-        burpmq_set_timeout(question->mq, IDLE_SECONDS);
+    burpmq_set_server(question->target.mq, server);
+    if (!question->target.options->value[OPTION_TIMEOUT])
+        burpmq_set_timeout(question->target.mq, IDLE_SECONDS);
 
     question->parts = must_grow(question->parts, question->part_count, sizeof *question->parts);
     question_part_t *part = &question->parts[question->part_count++];
-    *part = (question_part_t){
-        .stream = must_be_submitted(burpmq_submit_stream(
-            question->mq, question->method, question->client, must(question->params), NULL))};
+    *part = (question_part_t){.stream = must_be_submitted(burpmq_submit_stream(
+                                  question->target.mq, question->method, question->target.client,
+                                  must(question->params), NULL))};
     snprintf(part->server, sizeof part->server, "%s", server);
     free(question->params);
     question->params = NULL;
@@ -108,7 +97,7 @@ static void take_chunk(question_t *question, question_part_t *part, bytes_t chun
             take_row(question, part, row, take, arg);
         } else {
             part->failure = (failure_t){BURPMQ_BURP_ERROR, {"the worker sent an invalid row"}};
-            burpmq_cancel(question->mq, part->stream);
+            burpmq_cancel(question->target.mq, part->stream);
         }
         json_destroy(&row);
     }
@@ -135,9 +124,9 @@ static question_part_t *part_of(question_t *question, const burpmq_reply_t *repl
 void question_receive(question_t *question, result_fn *take, void *arg)
 {
     for (size_t open = question->part_count; open && !question->is_abandoned;) {
-        burpmq_reply_t *reply = burpmq_receive(question->mq, 0);
+        burpmq_reply_t *reply = burpmq_receive(question->target.mq, 0);
         if (!reply) {
-            question->is_abandoned = !output_wait(burpmq_fd(question->mq), NEVER);
+            question->is_abandoned = !output_wait(burpmq_fd(question->target.mq), NEVER);
             continue;
         }
         question_part_t *part = part_of(question, reply);
@@ -178,7 +167,8 @@ static exit_code_t report_parts(question_t *question)
         burpmq_status_t status = part->failure.status;
         if (status == BURPMQ_OK)
             continue;
-        if (question->client || status == BURPMQ_BAD_QUERY) { /* which every server would repeat */
+        if (question->target.client ||
+            status == BURPMQ_BAD_QUERY) { /* which every server would repeat */
             question->failure = part->failure;
         } else {
             output_note("missing: results from %s: %s: %s", part->server,
@@ -194,7 +184,8 @@ exit_code_t question_end(question_t *question)
     bool is_written = output_flush() && !question->is_abandoned; /* the notes come last */
     missing_write(&question->missing, stderr);
     exit_code_t code = report_parts(question);
-    const failure_t *failure = &question->failure;
+    failure_t *failure = &question->failure;
+    target_explain(&question->target, failure);
     if (failure->status != BURPMQ_OK)
         output_note("%s: %s", burpmq_status_name(failure->status), failure->problem.text);
     code = MAX(code, exit_code_of(failure->status));

@@ -2,9 +2,8 @@
  * they arrive, shows the workers' progress, and in the end says what the results leave out. */
 #pragma once
 
-#include "base/value.h"
 #include "client/cli/catalog/missing.h"
-#include "client/cli/output.h"
+#include "client/cli/target.h"
 
 #define OPTIONS_FOR_CATALOG (OPTIONS_TO_ASK | WITH(NO_WAIT))
 
@@ -24,15 +23,12 @@ typedef struct {
     failure_t failure;
 } question_part_t;
 
-/* Start with the first three members set. */
+/* Start with the method set. A question about all clients has only a target's options and handle.
+ */
 typedef struct {
     const char *method;
-    const options_t *options;
-    burpmq_t *mq;
-
-    char server[NAME_SIZE]; /* as the user named it, or "" */
-    const char *client;     /* NULL in a question about all */
-    failure_t failure;      /* why it could not be asked at all */
+    target_t target;
+    failure_t failure; /* why it could not be asked at all */
     size_t result_count;
 
     char *params;
@@ -43,18 +39,13 @@ typedef struct {
     bool is_abandoned; /* standard output has failed */
 } question_t;
 
-/* Each of these reads what the user typed, and leaves a failure in the question. The client is
- * the command's first argument. A backup is a number or `latest`. */
-MUST_CHECK bool question_read_client(question_t *question);
-MUST_CHECK bool question_read_backup(question_t *question, const char *word, uint32_t *number);
-
 /* Begins the parameters for one server. Write each further member with a comma before it. */
 MUST_CHECK FILE *question_begin_params(question_t *question);
 
 /* Writes the member `path`, unless `path` is NULL. */
 void question_write_folder(FILE *params, const char *path);
 
-/* Closes `params` and sends them. A `server` of "" is the key's default. */
+/* Closes `params` and sends them. */
 void question_send(question_t *question, const char *server, FILE *params);
 
 /* Gives `take` each result, until all the servers have ended. It holds one chunk at a time. */

@@ -1,8 +1,8 @@
 #include "client/cli/catalog/row.h"
 
-#include <inttypes.h>
+#include <stdlib.h>
 
-#include "base/runtime/alloc.h"
+#include "client/cli/ranges.h"
 
 static bool has_controls(bytes_t line)
 {
@@ -38,28 +38,12 @@ catalog_row_kind_t catalog_row_kind(const json_t *row)
     return json_get(row, "progress") ? CATALOG_PROGRESS : CATALOG_OTHER;
 }
 
-static uint32_t number_of(const json_t *item)
-{
-    return (uint32_t)strtoul(item->value.data, NULL, 10);
-}
-
 char *catalog_row_backups(const json_t *row)
 {
-    char *text;
-    size_t size;
-    FILE *out = must(open_memstream(&text, &size));
-    const json_t *item = json_first(json_get(row, "backups"));
-    fputs(item && !item->next ? "backup" : "backups", out);
-    for (const char *lead = " "; item; item = item->next, lead = ", ") {
-        uint32_t first = number_of(item), last = first;
-        for (; item->next && number_of(item->next) == last + 1; item = item->next)
-            last++;
-        fprintf(out, "%s%" PRIu32, lead, first);
-        if (last != first)
-            fprintf(out, "-%" PRIu32, last);
-    }
-    fclose(out);
-    return must(text);
+    ranges_t ranges = {0};
+    JSON_FOREACH(item, json_get(row, "backups"))
+        ranges_add(&ranges, (uint32_t)strtoul(item->value.data, NULL, 10));
+    return ranges_finish(&ranges);
 }
 
 human_t catalog_growth(int64_t bytes)

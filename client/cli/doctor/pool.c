@@ -123,7 +123,7 @@ static void check_answers(doctor_t *doctor, burpmq_t *mq)
     else
         doctor_say(doctor, backs_up ? VERDICT_WARNING : VERDICT_PROBLEM, "clients",
                    "the monitor sees only itself. If burp has other clients, add restore_client = "
-                   "%s to burp-server.conf (or super_client, its newer name), and reload burp",
+                   "%s to burp-server.conf, and reload burp",
                    count ? own : "CNAME");
     answer_clear(&answer);
 }

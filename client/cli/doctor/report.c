@@ -37,4 +37,8 @@ void doctor_conclude(const doctor_t *doctor)
 {
     if (doctor->json)
         printf("],\"problems\":%zu}\n", doctor->problems);
+    else if (doctor->problems)
+        printf("Found %zu problem%s.\n", doctor->problems, doctor->problems == 1 ? "" : "s");
+    else
+        puts("Found no problem.");
 }

@@ -89,12 +89,12 @@ static exit_code_t report(journal_t *journal, const events_request_t *request, i
 static bool list_servers(positions_t *positions, burpmq_t *mq, failure_t *failure)
 {
     answer_t status = {0};
-    answer_take(&status, burpmq_servers(mq));
+    fleet_servers(&status, mq);
     source_add_servers(positions, status.json);
+    bool listed = status.json && positions->count; /* a cursor may name some */
     *failure = status.failure;
     answer_clear(&status);
-    return failure->status == BURPMQ_OK &&
-           (positions->count || FAIL_AS(failure, BURPMQ_UNAVAILABLE, FLEET_IS_EMPTY));
+    return listed;
 }
 
 exit_code_t events_merge(sink_t *sink, const options_t *options, burpmq_t *mq)

@@ -53,7 +53,8 @@ static void read_rows(health_server_t *server, const health_request_t *request, 
         json_t *row = json_parse(bytes_take_until(&rows, '\n'));
         if (!json_get(row, "name"))
             fail(server, BURPMQ_BURP_ERROR, "the worker sent a row that is not a verdict");
-        else if (health_request_selects(request, server->name, row))
+        else if (filters_select(&request->filters, server->name, json_text(row, "name"),
+                                json_get(row, "labels")))
             add_client(server, request, row);
         else
             server->unselected++;

@@ -4,9 +4,6 @@
 #include "client/cli/answer.h"
 #include "client/cli/fleet.h"
 
-/* Two servers may have a client of the same name, so the first answer does not end the search. */
-#define SEARCH_GRACE SECONDS(1)
-
 static int by_name(const void *a, const void *b)
 {
     return strcmp(((const health_server_t *)a)->name, ((const health_server_t *)b)->name);
@@ -21,14 +18,10 @@ static void ask(health_t *health, const char *name, const health_request_t *requ
 static void ask_all(health_t *health, const health_request_t *request, burpmq_t *mq)
 {
     answer_t status = {0};
-    answer_take(&status, burpmq_servers(mq));
-    JSON_FOREACH(server, json_get(status.json, "servers"))
+    JSON_FOREACH(server, fleet_servers(&status, mq))
         ask(health, json_text(server, "name"), request, mq);
-    if (!status.json)
-        health->failure = status.failure;
-    else if (!health->count)
-        health->failure = (failure_t){BURPMQ_UNAVAILABLE, {FLEET_IS_EMPTY}};
-    else
+    health->failure = status.failure;
+    if (health->count)
         qsort(health->servers, health->count, sizeof *health->servers, by_name);
     answer_clear(&status);
 }
@@ -51,14 +44,14 @@ static void receive(health_t *health, const health_request_t *request, burpmq_t 
     for (burpmq_reply_t *reply; (reply = answer_receive(mq, until));) {
         const health_server_t *server = take(health, request, reply);
         if (request->client && !request->waits_for_all && server->tally.clients && !server->stream)
-            until = MIN(until, clock_now() + SEARCH_GRACE);
+            until = MIN(until, clock_now() + FLEET_SEARCH_GRACE);
     }
 }
 
 bool health_survey(health_t *health, const health_request_t *request, burpmq_t *mq)
 {
     *health = (health_t){0};
-    if (request->server)
+    if (*request->server)
         ask(health, request->server, request, mq);
     else
         ask_all(health, request, mq);
@@ -66,9 +59,19 @@ bool health_survey(health_t *health, const health_request_t *request, burpmq_t *
         return false;
     receive(health, request, mq);
     for (size_t i = 0; i < health->count; i++)
-        health_server_abandon(&health->servers[i], mq, SEARCH_GRACE);
+        health_server_abandon(&health->servers[i], mq, FLEET_SEARCH_GRACE);
     receive(health, request, mq);
     return true;
+}
+
+bool health_check_filters(const health_t *health, const health_request_t *request)
+{
+    bool is_complete = health->count && !request->client;
+    for (size_t i = 0; i < health->count; i++)
+        is_complete &= health->servers[i].failure.status == BURPMQ_OK;
+    if (is_complete)
+        filters_warn_of_unmatched(&request->filters);
+    return is_complete;
 }
 
 void health_clear(health_t *health)

@@ -17,6 +17,9 @@ typedef struct {
 MUST_CHECK bool health_survey(health_t *health, const health_request_t *request, burpmq_t *mq);
 void health_clear(health_t *health);
 
+/* If the survey has seen every client, warns of each filter that matched none, and returns true. */
+bool health_check_filters(const health_t *health, const health_request_t *request);
+
 /* A line of a report: a client, or else a server that needs attention itself. */
 typedef struct {
     const health_server_t *server;

@@ -23,17 +23,16 @@ static human_t long_date(time_t moment)
     return human;
 }
 
+/* Without `words`, it is another choice of the same kind as the last. */
 static void print_choice(const char *words, const char *choice)
 {
-    if (!choice)
+    if (!choice || !*choice)
         return;
-    printf(" · %s ", words);
-    for (bytes_t rest = bytes_of(choice); rest.size;) {
-        char *item = must_copy(bytes_take_until(&rest, '\n'));
-        markup_element("b", item);
-        fputs(bytes_skip(&rest, "\n") ? " or " : "", stdout);
-        free(item);
-    }
+    if (words)
+        printf(" · %s ", words);
+    else
+        fputs(" or ", stdout);
+    markup_element("b", choice);
 }
 
 static void print_head(const fleet_report_t *report)
@@ -52,9 +51,14 @@ static void print_head(const fleet_report_t *report)
     /* Whoever is sent the page can't see the command line. */
     print_choice("server", report->request->server);
     print_choice("client", report->request->client);
-    print_choice("only", report->request->only);
-    print_choice("labelled", report->request->labels);
-    print_choice("without", report->request->exclude);
+    static const char *const words[OPTION_COUNT] = {
+        [OPTION_ONLY] = "only", [OPTION_LABEL] = "labelled", [OPTION_EXCLUDE] = "without"};
+    const filters_t *filters = &report->request->filters;
+    for (size_t i = 0; i < filters->count; i++) {
+        const filter_t *filter = &filters->items[i];
+        bool is_repeat = i && filter[-1].option == filter->option;
+        print_choice(is_repeat ? NULL : words[filter->option], filter->text);
+    }
     puts("</p></header>");
 }
 

@@ -99,8 +99,8 @@ void site_read(site_t *site, bytes_t rows)
 static bool belongs(const site_t *site, const history_t *client, const health_request_t *request)
 {
     return client->verdict ||
-           (client->removed && totals_attempts(&client->totals) && !request->labels &&
-            health_request_selects_name(request, site->name, client->name.data));
+           (client->removed && totals_attempts(&client->totals) &&
+            filters_select(&request->filters, site->name, client->name.data, NULL));
 }
 
 static int by_name(const void *a, const void *b)

@@ -38,19 +38,20 @@ problem_t wording_watched(const site_t *site)
 {
     const gaps_t *gaps = &site->gaps;
     if (!gaps->count)
-        return (problem_t){"Watched for failures during the whole period."};
+        return (problem_t){"burpmq watched for failures during the whole period."};
     problem_t sentence;
-    problem_set(&sentence, "Watched for failures during %s of the period: not",
+    problem_set(&sentence,
+                "burpmq watched for failures during %s of the period. It was not watching",
                 wording_share(site_watched(site)).text);
     size_t named = MIN(gaps->count, GAPS_NAMED);
     for (size_t i = 0; i < named; i++) {
         gap_t gap = gaps->list[i];
-        problem_set(&sentence, "%s%s from %s until %s", sentence.text, i ? ", nor" : "",
+        problem_set(&sentence, "%s%s from %s until %s", sentence.text, i ? ", or" : "",
                     human_date(gap.since).text,
                     gap.until == site->period->until ? "now" : human_date(gap.until).text);
     }
     if (named < gaps->count)
-        problem_set(&sentence, "%s, nor at %s", sentence.text,
+        problem_set(&sentence, "%s, or at %s", sentence.text,
                     wording_count((int64_t)(gaps->count - named), "later time").text);
     problem_set(&sentence, "%s.", sentence.text);
     return sentence;
@@ -75,7 +76,7 @@ problem_t wording_absence(const site_t *site, const health_request_t *request)
     if (site_has_failed(site))
         problem_set(&sentence, "%s: %s", burpmq_status_name(site->failure.status),
                     site->failure.problem.text);
-    else if (request->only || request->labels || request->exclude)
+    else if (request->filters.count)
         problem_set(&sentence, HEALTH_NONE_SELECTED);
     return sentence;
 }

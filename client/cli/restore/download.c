@@ -4,10 +4,8 @@
 
 #include "base/runtime/alloc.h"
 #include "base/runtime/human.h"
-#include "client/cli/backup.h"
 #include "client/cli/progress_bar.h"
 #include "client/cli/restore/password.h"
-#include "client/cli/setup.h"
 
 /* The bytes of paths in one request, well within a broker's max_request. */
 enum { BATCH_SIZE = 16000 };
@@ -35,8 +33,11 @@ static void begin_params(params_t *params, char ***paths, const answer_t *choice
 
 bool download_start(download_t *download, bool wants_one_file)
 {
+    const char *only;
+    char **paths = download->target.words;
+    if (wants_one_file && !target_take_path(&download->target, &only, &download->failure))
+        return false;
     answer_t choice = {0};
-    char **paths = download->options->words + 2;
     while (!download->stream && choice.failure.status == BURPMQ_OK) {
         params_t params;
         begin_params(&params, &paths, &choice);
@@ -49,9 +50,10 @@ bool download_start(download_t *download, bool wants_one_file)
         fputc('}', params.out);
         fclose(params.out);
         if (!*paths)
-            download->stream = must_be_submitted(
-                burpmq_submit_stream(download->mq, "restore", download->client, params.text, NULL));
-        else if (!answer_call(&choice, download->mq, "choose", download->client, params.text))
+            download->stream = must_be_submitted(burpmq_submit_stream(
+                download->target.mq, "restore", download->target.client, params.text, NULL));
+        else if (!answer_call(&choice, download->target.mq, "choose", download->target.client,
+                              params.text))
             download->failure = choice.failure;
         free(params.text);
     }
@@ -61,13 +63,16 @@ bool download_start(download_t *download, bool wants_one_file)
 
 bool download_prepare(download_t *download)
 {
-    const options_t *options = download->options;
+    target_t *target = &download->target;
+    const options_t *options = target->options;
     failure_t *failure = &download->failure;
-    char server[NAME_SIZE];
-    if (!backup_read_client(options, download->mq, server, &download->client, failure) ||
-        !backup_read_number(download->mq, download->client, options->words[1], &download->backup,
-                            failure))
+    if (!target_open(target, options, target->mq, failure))
         return false;
+    const char *word = target_take_backup_word(target);
+    if (!target_choose_backup(target, word, &download->backup, failure))
+        return false;
+    if (!*target->words)
+        return FAIL_AS(failure, BURPMQ_BAD_QUERY, "a PATH must follow the backup, %s", word);
     download->password = password_read(options, &failure->problem);
     failure->status = download->password ? BURPMQ_OK : BURPMQ_BAD_QUERY;
     return download->password != NULL;
@@ -130,7 +135,7 @@ bytes_t download_next(download_t *download)
     while (download->stream && download->failure.status == BURPMQ_OK) {
         burpmq_reply_destroy(&download->chunk);
         burpmq_reply_t *reply = download->chunk =
-            burpmq_stream_read(download->mq, download->stream, -1);
+            burpmq_stream_read(download->target.mq, download->stream, -1);
         bytes_t data = {burpmq_reply_data(reply), burpmq_reply_size(reply)};
         if (!burpmq_reply_is_chunk(reply)) {
             download->stream = 0;
@@ -183,5 +188,5 @@ exit_code_t download_end(download_t *download)
     progress_bar_hide();
     return download->failure.status == BURPMQ_OK
                ? CODE_DONE
-               : output_failure(download->options, &download->failure);
+               : target_report(&download->target, &download->failure);
 }

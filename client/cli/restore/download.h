@@ -1,23 +1,20 @@
-/* Asks for a restore of CLIENT N PATH..., and hands on its archive as that arrives. It shows the
+/* Asks for a restore of CLIENT [N] PATH..., and hands on its archive as that arrives. It shows the
  * progress, and tells of each file that is not as burp lists it. */
 #pragma once
 
 #include <archive.h>
 
-#include "base/runtime/json.h"
-#include "client/cli/output.h"
+#include "client/cli/target.h"
 
 #define OPTIONS_TO_RESTORE \
     ((OPTIONS_TO_ASK & ~WITH(JSON)) | WITH(ASK_PASSWORD) | WITH(PASSWORD_FILE))
 
-/* Start with the first two members set. */
+/* Start with the target's options and handle set. */
 typedef struct {
-    const options_t *options;
-    burpmq_t *mq;
+    target_t target;
     bool is_quiet; /* the files go to the terminal, where a bar would get between them */
 
     failure_t failure;
-    const char *client;
     uint32_t backup;
     char *password;
     uint64_t stream; /* 0 unless it is open */

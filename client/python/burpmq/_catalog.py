@@ -74,6 +74,9 @@ def _ask_about(
     requests: Requests, method: str, client: str, parameters: Mapping[str, object]
 ) -> dict[Stream, str | None]:
     _methods.about(client)  # refuses what `backups` would
+    for name in ("backup", "against", "from", "to"):
+        if parameters.get(name) is not None:
+            _methods.check_number(parameters[name])
     return {_ask(requests, method, client, parameters): requests.server}
 
 

@@ -11,7 +11,7 @@ import math
 import time
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, Callable, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, SupportsIndex, TypeVar
 
 from burpmq import _records
 from burpmq._core.call import Call, Stream
@@ -36,10 +36,22 @@ T = TypeVar("T")
 NO_SERVER = "the broker knows no server for this key. Start a worker"
 
 
+def check_number(number: object) -> None:
+    if not isinstance(number, SupportsIndex):
+        raise TypeError(
+            f"a backup is named by its number, not {number!r}. For the latest, take the number "
+            "of the first finished one that backups() gives"
+        )
+
+
 def about(client: str, number: int | None = None) -> str:
+    """The query for a client or one of its backups. It raises for what burp can't be asked."""
     if not client or ":" in client or "\n" in client:
         raise BadQuery(f"burp cannot be asked about a client named {client!r}")
-    return f"c:{client}" if number is None else f"c:{client}:b:{number:d}"
+    if number is None:
+        return f"c:{client}"
+    check_number(number)
+    return f"c:{client}:b:{number:d}"
 
 
 def _data(call: Call) -> bytearray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from typing import Literal, TypedDict, TypeVar, Union
 
 from burpmq._core.call import Call
@@ -39,6 +40,9 @@ class Requests:
         server, timeout, priority = options["server"], options["timeout"], options["priority"]
         if server is not None and not re.fullmatch(r"[\w.@-]{1,64}", server, re.ASCII):
             raise ValueError(f"{server!r} is not the name of a server")
+        for name, value in (("timeout", timeout), ("max_age", options["max_age"])):
+            if isinstance(value, (str, bytes, timedelta)):
+                raise TypeError(f"{name} must be a number of seconds, such as 10, not {value!r}")
         if not (timeout is None or timeout > 0) or not options["max_age"] >= 0:
             raise ValueError("timeout must be above 0, and max_age at least 0")
         if priority not in ("interactive", "background"):

@@ -52,7 +52,7 @@ def follow() -> None:
     store.setnx(SINCE, datetime.now(timezone.utc).isoformat())
     since, cursor = datetime.fromisoformat(store.get(SINCE)), store.get(CURSOR)
 
-    with burpmq.Client(os.environ["BURPMQ_CREDS"]) as burp:
+    with burpmq.Client() as burp:
         for event in burp.events(follow=True, since=since, cursor=cursor):
             names = "id", "server", "client", "type", "backup", "note"
             row = {name: getattr(event, name) for name in names}

@@ -21,7 +21,7 @@ SEVERITIES = ["ok", "warning", "unknown", "critical"]
 app = Celery("fleet_report", broker=os.environ["REDIS_URL"], backend=os.environ["REDIS_URL"])
 
 # It is made before celery forks, and each process connects when it first asks.
-burp = burpmq.Client(os.environ["BURPMQ_CREDS"], priority="background")
+burp = burpmq.Client(priority="background")
 
 
 def describe(health: burpmq.Health) -> Row:
