@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.18)
 project(burpmq VERSION 0.2.0 LANGUAGES C ASM)
 
 option(BURPMQ_WERROR "Treat warnings as errors" OFF)
@@ -28,7 +28,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq>=4.3)
-pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive>=3.6)
+pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive>=3.3)
 pkg_check_modules(czmq REQUIRED IMPORTED_TARGET libczmq)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
@@ -40,7 +40,7 @@ find_path(INIPARSER_INCLUDE_DIR iniparser.h PATH_SUFFIXES iniparser REQUIRED)
 find_library(INIPARSER_LIBRARY iniparser REQUIRED)
 
 include_directories(${PROJECT_SOURCE_DIR})
-add_compile_definitions(_GNU_SOURCE BURPMQ_VERSION="${PROJECT_VERSION}")
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 BURPMQ_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes
   -Wmissing-prototypes -Wvla -Wno-unused-parameter -Wno-missing-field-initializers
   -fstack-protector-strong $<$<BOOL:${BURPMQ_WERROR}>:-Werror>)

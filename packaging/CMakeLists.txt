@@ -22,7 +22,6 @@ add_unit(exporter exporter "" "")
 add_unit(events@ events "" "")
 
 install(FILES burpmq.sysusers DESTINATION lib/sysusers.d RENAME burpmq.conf)
-install(FILES burpmq.tmpfiles DESTINATION lib/tmpfiles.d RENAME burpmq.conf)
 install(FILES burpmq.bash
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME burpmq)
 # Not in /etc/burpmq, where it would be read in place of bui-monitor's file.

@@ -62,3 +62,11 @@ def last() -> Release:
             _build(release)
             finished.touch()
     return release
+
+
+def last_packages() -> Path:
+    """The folder of its Debian packages, which it builds the first time."""
+    source = last().source
+    if not list(source.glob("build/dist/*.deb")):
+        subprocess.run([source / "dev", "package"], check=True, capture_output=True)
+    return source / "build/dist"

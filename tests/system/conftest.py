@@ -6,6 +6,7 @@ import signal
 import pytest
 from lab import burpui
 from lab.burp import BURP, Lab, Monitor
+from lab.debian import base
 from lab.network import Network, NoNamespaces
 from lab.scripted_burp import ScriptedBurp
 from lab.scripted_worker import ScriptedWorker
@@ -132,6 +133,15 @@ def network():
         pytest.skip(str(reason))
     with network:
         yield network
+
+
+@pytest.fixture(scope="session")
+def debian(tmp_path_factory):
+    """One for all the processes of a run."""
+    if os.geteuid() != 0:
+        pytest.skip("only root can install packages in a chroot")
+    place = tmp_path_factory.getbasetemp()
+    return base(place.parent if "PYTEST_XDIST_WORKER" in os.environ else place)
 
 
 @pytest.fixture

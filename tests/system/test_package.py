@@ -1,83 +1,24 @@
 """The Debian packages, installed in a new, minimal root of this host's release."""
 
-import contextlib
 import json
-import os
-import re
 import shutil
-import signal
 import subprocess
-import tempfile
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from lab.burp import Lab
-from lab.host import SOURCE, children_of, free_port, wait_for
+from lab.debian import copy_of
+from lab.host import free_port, wait_for
 
-pytestmark = [
-    pytest.mark.skipif(os.geteuid() != 0, reason="only root can install packages in a chroot"),
-    pytest.mark.timeout(600),
-]
+pytestmark = pytest.mark.timeout(900)
 
 DAEMONS = ["burpmq-broker", "burpmq-worker", "burpmq-gateway"]
 UNITS = [*DAEMONS, "burpmq-exporter"]
-INSTALL = "apt-get install -y --no-install-recommends -o Dpkg::Options::=--force-unsafe-io"
-# What a command mounts or leaves running ends with it.
-APART = ["unshare", "--mount", "--pid", "--fork", "--kill-child"]
-
-
-def run(*command):
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    assert done.returncode == 0, f"{command}:\n{done.stdout[-3000:]}\n{done.stderr[-3000:]}"
-    return done.stdout
-
-
-class Root:
-    def __init__(self, path):
-        self.path = path
-
-    def __truediv__(self, name):
-        return self.path / name
-
-    def bootstrap(self):
-        release = run("sh", "-c", ". /etc/os-release && echo $VERSION_CODENAME").strip()
-        targets = ["--format", "$(REPO_URI)", f"Codename: {release}", "Label: Debian"]
-        mirrors = run("apt-get", "indextargets", *targets).split()
-        run(*APART, "debootstrap", "--variant=minbase", release, self.path, *mirrors[:1])
-
-    def command(self, script):
-        environment = ["env", "-i", "PATH=/usr/sbin:/usr/bin", "DEBIAN_FRONTEND=noninteractive"]
-        shell = ["bash", "-eo", "pipefail", "-c", script]
-        return [*APART, f"--root={self.path}", "--mount-proc", *environment, *shell]
-
-    def run(self, script):
-        return run(*self.command(script))
-
-    @contextlib.contextmanager
-    def serving(self, unit):
-        """Runs the unit's command as its user."""
-        text = (self / f"lib/systemd/system/{unit}.service").read_text()
-        user, start = (re.search(f"^{key}=(.*)", text, re.M)[1] for key in ("User", "ExecStart"))
-        script = f"exec setpriv --reuid={user} --regid={user} --init-groups {start}"
-        with subprocess.Popen(self.command(script)) as process:
-            try:
-                yield process
-            finally:
-                for pid in children_of(process.pid):
-                    os.kill(pid, signal.SIGKILL)
 
 
 @pytest.fixture(scope="module")
-def root():
-    with tempfile.TemporaryDirectory(prefix="burpmq-root-") as path, ThreadPoolExecutor() as pool:
-        root = Root(Path(path))
-        root.path.chmod(0o755)
-        packaging = pool.submit(run, SOURCE / "dev", "package")
-        root.bootstrap()
-        packaging.result()
-        shutil.copytree(SOURCE / "build/dist", root / "dist")
-        root.run(f"{INSTALL} /dist/*.deb burp systemd pkg-config")
+def root(debian):
+    with copy_of(debian) as root:
+        root.run("dpkg --install /root/build/dist/*.deb")
         yield root
 
 
@@ -183,7 +124,7 @@ def test_keys_and_configuration_outlast_a_purge_and_data_all_but_that(root):
         burpmq key add kept --role client --out /etc/burpmq/kept.creds
         mkdir -p /var/lib/burpmq/data/paris && touch /var/lib/burpmq/data/paris/journal.db
         chown -R nobody /var/lib/burpmq
-        dpkg-deb --raw-extract /dist/burpmq_*.deb /root/next
+        dpkg-deb --raw-extract /root/build/dist/burpmq_*.deb /root/next
         sed -i 's/^Version: .*/&+next/' /root/next/DEBIAN/control
         dpkg-deb --build /root/next /root/next.deb
     """)
@@ -198,6 +139,6 @@ def test_keys_and_configuration_outlast_a_purge_and_data_all_but_that(root):
         assert (root / "var/lib/burpmq/data/paris/journal.db").exists() == ("purge" not in step)
     assert not (root / "usr/bin/burpmq").exists()
 
-    root.run("dpkg --install /dist/burpmq_*.deb")
+    root.run("dpkg --install /root/build/dist/burpmq_*.deb")
     assert "kept" in root.run("burpmq key list")
     root.run("rm /etc/burpmq/* && chown -R burpmq /var/lib/burpmq")
