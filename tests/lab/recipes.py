@@ -1,4 +1,4 @@
-"""The scripts in docs/events.md, run as their unit runs them, and servers for them to reach."""
+"""The guide's scripts for events, run as their unit runs them, and servers for them to reach."""
 
 from __future__ import annotations
 
@@ -16,17 +16,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lab.follower import Follower
+from lab.guide import Page
 from lab.host import BUILD, SOURCE
 
 S = TypeVar("S", bound="_Server")
 
 
 def _file_in_manual(name: str) -> str:
-    """The block of code that follows the file's name."""
-    pattern = rf"`/etc/burpmq/events/{re.escape(name)}`[^`]*:\n\n```\w*\n(.*?)```"
-    found = re.search(pattern, (SOURCE / "docs/events.md").read_text(), re.S)
-    assert found, name
-    return found[1]
+    return Page("notifications.md").file(f"/etc/burpmq/events/{name}")
 
 
 def settings_for(recipe: str, **changes: str) -> dict[str, str]:

@@ -70,7 +70,7 @@ def test_the_manual_gives_each_flag_of_the_daemons():
 
 
 def test_links_in_the_manual_lead_somewhere():
-    for page in [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md")]:
+    for page in [*SOURCE.glob("*.md"), *SOURCE.glob("docs/**/*.md")]:
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), f"{page.name} links to {path}"
@@ -81,7 +81,7 @@ def test_links_in_the_manual_lead_somewhere():
 
 
 def test_each_block_of_code_in_the_manual_ends_as_far_in_as_it_begins():
-    for page in [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md")]:
+    for page in [*SOURCE.glob("*.md"), *SOURCE.glob("docs/**/*.md")]:
         indents = re.findall(r"^( *)```", page.read_text(), re.M)
         assert indents[::2] == indents[1::2], page.name
 
@@ -91,3 +91,19 @@ def test_the_manual_describes_each_method_that_a_call_may_name():
     section = dict(sections(r"^## (\w+)$", (SOURCE / "docs/protocol.md").read_text()))["methods"]
     table = section[section.index("| Method |") :].partition("\n\n")[0]
     assert {"query", *re.findall(r"^\| `(\w+)` \|", table, re.M)} == set(methods)
+
+
+def test_the_installed_manual_links_to_nothing_outside_itself():
+    for page in SOURCE.glob("docs/**/*.md"):
+        for path in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+            assert (page.parent / path).resolve().is_relative_to(SOURCE / "docs"), (page.name, path)
+
+
+def test_the_manual_describes_each_of_the_workers_figures():
+    declared = re.findall(
+        r'X\((\w+), (true|false), "(.*?)"', (SOURCE / "proto/metrics.h").read_text()
+    )
+    assert declared
+    for name, grows, meaning in declared:
+        row = f"| `{name}` | {'yes' if grows == 'true' else ''} | {meaning} |"
+        assert row in (SOURCE / "docs/monitoring.md").read_text()
