@@ -35,7 +35,9 @@ pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 pkg_check_modules(yajl REQUIRED IMPORTED_TARGET yajl)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd>=1.4)
-pkg_search_module(msgpack REQUIRED IMPORTED_TARGET msgpack-c msgpack)
+# Not with pkg-config: Debian 13's file for msgpack-c has relative paths, which CMake refuses.
+find_path(MSGPACK_INCLUDE_DIR msgpack.h REQUIRED)
+find_library(MSGPACK_LIBRARY NAMES msgpack-c msgpackc REQUIRED)
 find_path(INIPARSER_INCLUDE_DIR iniparser.h PATH_SUFFIXES iniparser REQUIRED)
 find_library(INIPARSER_LIBRARY iniparser REQUIRED)
 

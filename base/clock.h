@@ -37,3 +37,9 @@ static inline double to_seconds(nanos_t duration)
 {
     return (double)duration / (double)SECONDS(1);
 }
+
+static inline struct timespec to_timespec(nanos_t nanos)
+{
+    return (struct timespec){.tv_sec = (time_t)(nanos / SECONDS(1)),
+                             .tv_nsec = (long)(nanos % SECONDS(1))};
+}

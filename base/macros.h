@@ -9,6 +9,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* As TAILQ_FOREACH, but declares `item`, which the body may remove. */
+#undef TAILQ_FOREACH_SAFE /* that of the BSDs, which systems with musl borrow */
 #define TAILQ_FOREACH_SAFE(item, head, field)                                 \
     for (__typeof__(TAILQ_FIRST(head)) item = TAILQ_FIRST(head), item##_next; \
          (item) && (item##_next = TAILQ_NEXT(item, field), 1); (item) = item##_next)

@@ -1,2 +1,3 @@
 # libburpmq uses this, so it does not link to the runtime.
-add_folder(proto base PkgConfig::zmq PkgConfig::msgpack PkgConfig::zstd Threads::Threads)
+add_folder(proto base PkgConfig::zmq ${MSGPACK_LIBRARY} PkgConfig::zstd Threads::Threads)
+target_include_directories(proto SYSTEM PUBLIC ${MSGPACK_INCLUDE_DIR})

@@ -18,8 +18,8 @@ bool content_read(const message_t *message, char *out)
         return false;
     if (message->plain_size)
         return is_one_frame(payload, size) &&
-               ZSTD_decompress(out, size, payload.data, payload.size) == size;
+               ZSTD_decompress(out, (size_t)size, payload.data, payload.size) == size;
     if (size)
-        memcpy(out, payload.data, size);
+        memcpy(out, payload.data, (size_t)size);
     return true;
 }

@@ -68,7 +68,7 @@ human_t human_date(int64_t timestamp)
 {
     human_t human;
     struct tm local;
-    if (!localtime_r(&(time_t){timestamp}, &local) ||
+    if (!localtime_r(&(time_t){(time_t)timestamp}, &local) ||
         !strftime(human.text, sizeof human.text, "%F %R", &local))
         return unknown;
     return human;

@@ -78,7 +78,7 @@ static void wake_by(loop_t *loop, nanos_t due)
     if (due >= loop->wakes_at)
         return;
     loop->wakes_at = due;
-    struct itimerspec setting = {.it_value = {due / SECONDS(1), due % SECONDS(1)}};
+    struct itimerspec setting = {.it_value = to_timespec(due)};
     timerfd_settime(loop->timer, TFD_TIMER_ABSTIME, &setting, NULL);
 }
 

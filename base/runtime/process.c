@@ -6,6 +6,9 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#ifdef CLOSEFROM_IN_LIBBSD
+#include <bsd/unistd.h>
+#endif
 
 #include "base/runtime/alloc.h"
 

@@ -29,7 +29,8 @@ typedef struct {
 
 static void sleep_for(nanos_t pause)
 {
-    nanosleep(&(struct timespec){pause / SECONDS(1), pause % SECONDS(1)}, NULL);
+    struct timespec length = to_timespec(pause);
+    nanosleep(&length, NULL);
 }
 
 /* Logs why servers are down, since burp_up can't say. The same reason is not logged twice. */

@@ -93,12 +93,12 @@ static void read_request(connection_t *connection, const settings_t *settings)
         return;
     }
     if (!connection->body)
-        connection->body = must(malloc((connection->body_size = length) + 1));
+        connection->body = must(malloc((connection->body_size = (size_t)length) + 1));
     for (size_t got; (got = connection->done - sizeof connection->prefix) < length;)
         if (!record_io(connection,
                        BIO_read(connection->stream, connection->body + got, (int)(length - got))))
             return;
-    connection->request = legacy_parse((bytes_t){connection->body, length}, settings);
+    connection->request = legacy_parse((bytes_t){connection->body, (size_t)length}, settings);
     connection->state = CONNECTION_ASKING;
     forget_body(connection);
 }

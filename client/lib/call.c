@@ -121,10 +121,10 @@ static call_progress_t append_to_reply(call_t *call, const message_t *reply)
 {
     if (reply->offset == 0) { /* the first chunk, perhaps of a second attempt */
         forget_answer(call);
-        call->data = reply->size < PTRDIFF_MAX ? malloc(reply->size + 1) : NULL;
+        call->data = reply->size < PTRDIFF_MAX ? malloc((size_t)reply->size + 1) : NULL;
         if (!call->data)
             return reject_for_memory(call);
-        call->size = reply->size;
+        call->size = (size_t)reply->size;
         call->received = 0;
     }
     if (!call->data || reply->offset != call->received || reply->size != call->size ||
@@ -167,7 +167,7 @@ static call_progress_t append_to_stream(call_t *stream, const message_t *message
     uint64_t size = content_size(message);
     if (!size)
         return CALL_CONTINUES;
-    if (!(*chunk = chunk_new(stream, MIN(size, CHUNK_SIZE))))
+    if (!(*chunk = chunk_new(stream, (size_t)MIN(size, CHUNK_SIZE))))
         return reject_for_memory(stream);
     if (!content_read(message, (*chunk)->data)) {
         burpmq_reply_destroy(chunk);

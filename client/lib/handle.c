@@ -119,7 +119,7 @@ static void wake_at(burpmq_t *mq, nanos_t when)
         return;
     mq->wakes_at = when;
     nanos_t moment = when == NEVER ? 0 : MAX(when, 1); /* 0 stops the timer */
-    struct itimerspec timer = {.it_value = {moment / SECONDS(1), moment % SECONDS(1)}};
+    struct itimerspec timer = {.it_value = to_timespec(moment)};
     timerfd_settime(mq->timer, TFD_TIMER_ABSTIME, &timer, NULL);
 }
 

@@ -27,7 +27,7 @@ static void fuzz(bytes_t input)
         return;
     memcpy(&claimed, input.data, sizeof claimed);
     message_t message = {.payload = bytes_after(input, sizeof claimed), .plain_size = claimed};
-    size_t size = MIN(content_size(&message), CHUNK_SIZE);
+    size_t size = (size_t)MIN(content_size(&message), CHUNK_SIZE);
     char *out = must(malloc(size));
     if (content_read(&message, out))
         CHECK(size == content_size(&message));

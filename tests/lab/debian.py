@@ -62,16 +62,14 @@ def _bootstrap(root: Root) -> None:
     own = run("sh", "-c", ". /etc/os-release && echo $VERSION_CODENAME").strip()
     targets = ["--format", "$(REPO_URI)", f"Codename: {own}", "Label: Debian"]
     mirrors = run("apt-get", "indextargets", *targets).split()
-    suite = os.environ.get("BURPMQ_DEBIAN", own)
-    run(*APART, "debootstrap", "--variant=minbase", suite, root.path, *mirrors[:1])
+    run(*APART, "debootstrap", "--variant=minbase", own, root.path, *mirrors[:1])
     root.run(f"{INSTALL} {ALSO}")
 
 
 def base(place: Path) -> Root:
     """Makes it in `place` unless another process has, and so leave it unchanged.
 
-    Its /root/build/dist is that of `./dev package`. BURPMQ_DEBIAN names another release of Debian
-    than this host's, such as trixie.
+    Its /root/build/dist is that of `./dev package`.
     """
     root, finished = Root(place / "debian"), place / "debian.finished"
     with (place / "debian.lock").open("w") as lock, ThreadPoolExecutor() as pool:

@@ -65,7 +65,7 @@ static void answer(monitor_t *monitor, child_model_t *model)
         model->view[client] = model_generation(client, model->asked_at);
     char *reply = model_reply(&query, model->asked_at, model->view);
     bytes_t rest = bytes_of(reply);
-    size_t first = sim_random(rest.size);
+    size_t first = (size_t)sim_random(rest.size);
     fake_emit(monitor, MONITOR_BODY, (bytes_t){rest.data, first}, sim.now);
     if (!sim.calm && sim_one_in(40)) {
         fake_emit(monitor, sim_one_in(2) ? MONITOR_FAILED : MONITOR_ENDED, (bytes_t){0}, sim.now);

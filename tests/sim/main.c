@@ -108,7 +108,7 @@ static void run_until(nanos_t until, bool stops_when_idle)
 
 static void disturb(void)
 {
-    size_t client = sim_random(CLIENTS);
+    size_t client = (size_t)sim_random(CLIENTS);
     if (sim_one_in(12) && sim.changes[client] < CHANGES_MAX)
         sim.changed_at[client][sim.changes[client]++] = sim.now + 1;
     if (sim_one_in(300))

@@ -29,8 +29,8 @@ bool index_cursor_next(index_cursor_t *cursor)
     cursor->below = (index_block_t){0};
     if (*cursor->at == TAG_BELOW) {
         cursor->at++;
-        cursor->below.offset = varint_unpack(&cursor->at);
-        cursor->below.printed_size = varint_unpack(&cursor->at);
+        cursor->below.offset = (size_t)varint_unpack(&cursor->at);
+        cursor->below.printed_size = (size_t)varint_unpack(&cursor->at);
     }
     return true;
 }

@@ -50,7 +50,7 @@ static bool pack_bytes(blob_t *out, bytes_t bytes)
 
 static bytes_t unpack_bytes(const char **packed)
 {
-    size_t size = varint_unpack(packed);
+    size_t size = (size_t)varint_unpack(packed);
     *packed += size;
     return (bytes_t){*packed - size, size};
 }
@@ -88,7 +88,7 @@ bool record_pack(blob_t *out, record_context_t *context, const record_t *record)
 record_t record_unpack(const char **packed, record_context_t *context)
 {
     uint64_t mask = varint_unpack(packed);
-    size_t shared = varint_unpack(packed);
+    size_t shared = (size_t)varint_unpack(packed);
     bytes_t rest = unpack_bytes(packed);
     memcpy(context->name + shared, rest.data, rest.size);
     context->name_size = shared + rest.size;

@@ -76,7 +76,7 @@ static bool write_header(tar_writer_t *writer, const item_t *item, problem_t *pr
     archive_entry_set_mode(entry, (mode_t)item->mode);
     archive_entry_set_uid(entry, (uid_t)item->uid);
     archive_entry_set_gid(entry, (gid_t)item->gid);
-    archive_entry_set_mtime(entry, item->mtime, 0);
+    archive_entry_set_mtime(entry, (time_t)item->mtime, 0);
     archive_entry_set_rdev(entry, (dev_t)item->rdev);
     archive_entry_set_size(entry, item_has_contents(item) ? item->staged_size : 0);
     if (item->original)

@@ -106,7 +106,7 @@ void row_write_text(FILE *out, const json_t *event)
 {
     char date[40] = "-";
     struct tm local;
-    if (localtime_r(&(time_t){json_integer(event, "time")}, &local))
+    if (localtime_r(&(time_t){(time_t)json_integer(event, "time")}, &local))
         strftime(date, sizeof date, "%F %T", &local);
     fprintf(out, "%s  %-15s", date, json_text(event, "type"));
     write_member(out, "  ", event, "server");

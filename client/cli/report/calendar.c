@@ -33,7 +33,7 @@ void calendar_init(calendar_t *calendar, const site_t *site)
         int64_t until = MIN(period->midnights[day + 1], period->until);
         int64_t unwatched = gaps_within(&site->gaps, since, until);
         bool unseen = unwatched == until - since || since > period->midnights[day];
-        calendar->days[day] = (unwatched ? DAY_IN_GAP : 0) | (unseen ? DAY_UNSEEN : 0);
+        calendar->days[day] = (uint8_t)((unwatched ? DAY_IN_GAP : 0) | (unseen ? DAY_UNSEEN : 0));
     }
 }
 
@@ -97,8 +97,8 @@ void calendar_print(const calendar_t *calendar, const history_t *client)
     const period_t *period = calendar->period;
     uint8_t days[PERIOD_DAYS_MAX];
     for (size_t day = 0; day < period->days; day++)
-        days[day] = client->days[day] |
-                    (client->totals.unlisted ? DAY_IN_GAP | DAY_UNSEEN : calendar->days[day]);
+        days[day] = (uint8_t)(client->days[day] | (client->totals.unlisted ? DAY_IN_GAP | DAY_UNSEEN
+                                                                           : calendar->days[day]));
     printf("<svg class=\"days\" width=\"%zu\" viewBox=\"0 0 %zu %zu\">", calendar_width(period),
            period->columns * CELL, period->rows * CELL);
     for (size_t mark = 0; mark < COUNT_OF(marks); mark++)

@@ -13,11 +13,11 @@ enum { SHORT_LIST = 20 };
 extern const char report_style[]; /* style.css, by way of style.S */
 
 /* 31 January 2026, 14:30 CET */
-static human_t long_date(time_t moment)
+static human_t long_date(int64_t moment)
 {
     human_t human;
     struct tm local;
-    if (!localtime_r(&moment, &local) ||
+    if (!localtime_r(&(time_t){(time_t)moment}, &local) ||
         !strftime(human.text, sizeof human.text, "%-d %B %Y, %R %Z", &local))
         return human_date(moment);
     return human;

@@ -2,10 +2,10 @@
 
 #include "client/cli/when.h"
 
-static struct tm date_at(time_t moment)
+static struct tm date_at(int64_t moment)
 {
     struct tm local = {0};
-    localtime_r(&moment, &local);
+    localtime_r(&(time_t){(time_t)moment}, &local);
     return local;
 }
 
