@@ -203,7 +203,8 @@ static void print_absence(const report_t *report, const health_request_t *reques
     if (report->unselected)
         fputs(HEALTH_NONE_SELECTED, stdout);
     else
-        print_text(fleet_explain_absence(mq, NULL, request->client).text, FINDING_MOST);
+        print_text(fleet_explain_absence(mq, request->server, request->client, true).text,
+                   FINDING_MOST);
 }
 
 static exit_code_t print_report(const health_t *health, const health_request_t *request,

@@ -18,6 +18,11 @@ static bool ask(question_t *question)
         !(first ? target_choose_backup(target, first, &from, failure)
                 : target_choose_previous(target, to, &from, failure)))
         return false;
+    if (from == to && !second)
+        return FAIL_AS(failure, BURPMQ_BAD_QUERY,
+                       "backup %" PRIu32 " is the latest. Name an earlier one to compare it with, "
+                       "or none for the one before it",
+                       to);
     FILE *params = question_begin_params(question);
     fprintf(params, ",\"from\":%" PRIu32 ",\"to\":%" PRIu32, from, to);
     question_write_folder(params, path);

@@ -1,4 +1,5 @@
 /* burpmq du: the sizes of a backup's folders, and how they have grown. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -21,6 +22,9 @@ static bool ask(question_t *question, const options_t *options, burpmq_t *mq)
         !target_take_path(target, &path, failure) ||
         (other && !target_choose_backup(target, other, &against, failure)))
         return false;
+    if (path && isdigit((unsigned char)*path))
+        return FAIL_AS(failure, BURPMQ_BAD_QUERY,
+                       "\"%s\" is not a path. To compare two backups, use --against", path);
     FILE *params = question_begin_params(question);
     fprintf(params, ",\"backup\":%" PRIu32 ",\"depth\":%" PRId64, backup, depth);
     if (against)

@@ -212,7 +212,7 @@ const command_t command_exporter = {
     .details =
         "Serves each client's health and each pool's figures at /metrics, on\n" DEFAULT_LISTEN
         " or --listen, until it is stopped. A scrape gets the last survey.\n"
-        "--max-age is the pause between surveys.",
+        "--max-age is the pause between surveys, and here its default is 15.",
     .examples = "exporter --listen 127.0.0.1:9645 --exclude 'test*'",
     .options = (OPTIONS_TO_ASK & ~WITH(JSON)) | OPTIONS_FOR_HEALTH | WITH(LISTEN),
     .run = run,

@@ -105,8 +105,9 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
     if (question_is_complete(&question))
         fleet_check_filters(mq, options->value[OPTION_SERVER], options);
     if (!question.result_count && question_is_complete(&question))
-        (void)FAIL_AS(&question.failure, BURPMQ_NOT_FOUND, "nothing matches \"%s\" in %s",
-                      options->words[0], is_narrowed ? "the chosen backups" : "any backup");
+        (void)FAIL_AS(&question.failure, BURPMQ_NOT_FOUND, "nothing matches \"%s\" in %s%s",
+                      options->words[0], is_narrowed ? "the chosen backups" : "any backup",
+                      options->value[OPTION_IGNORE_CASE] ? "" : ". With -i, case would not matter");
     return question_end(&question);
 }
 

@@ -58,6 +58,8 @@ static exit_code_t to_directory(download_t *download, const char *path, bool rep
     exit_code_t code = download_end(download);
     if (code == CODE_DONE && !result.refused)
         announce(download, path);
+    else if (reader && !result.done)
+        output_note("nothing was restored");
     else if (reader)
         output_note("only %s of the entries %s restored", human_count((int64_t)result.done).text,
                     result.done == 1 ? "was" : "were");

@@ -53,6 +53,18 @@ static void explain_absence(answer_t *answer, const query_t *query)
     }
 }
 
+/* Whoever asks for "the log" of a client that is failing wants to know that this is not it. */
+static void mention_later_failure(const target_t *target, uint32_t shown)
+{
+    answer_t last = {0};
+    if (answer_call(&last, target->mq, "failure", target->client, NULL) &&
+        json_integer(last.json, "number") > shown && output_flush())
+        output_note("that was backup %" PRIu32
+                    ". A later attempt has failed: for its log, add `failed`",
+                    shown);
+    answer_clear(&last);
+}
+
 static void show_backup(target_t *target, query_t *query, answer_t *answer)
 {
     if (!target_choose_backup(target, *target->words, &query->backup, &answer->failure) ||
@@ -62,6 +74,8 @@ static void show_backup(target_t *target, query_t *query, answer_t *answer)
         print_log(target->options, query, answer->list, NULL);
     else
         explain_absence(answer, query);
+    if (answer->list.size && !*target->words && !target->options->value[OPTION_JSON])
+        mention_later_failure(target, query->backup);
 }
 
 static void show_failure(const target_t *target, query_t *query, answer_t *answer)

@@ -29,7 +29,8 @@ static exit_code_t refuse_unknown_client(const options_t *options, const fleet_r
         unselected += report->health.servers[i].unselected;
     failure_t failure = {BURPMQ_NOT_FOUND, {HEALTH_NONE_SELECTED}};
     if (!unselected)
-        failure.problem = fleet_explain_absence(mq, NULL, report->request->client);
+        failure.problem =
+            fleet_explain_absence(mq, report->request->server, report->request->client, true);
     return output_failure(options, &failure);
 }
 

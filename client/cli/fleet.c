@@ -52,15 +52,18 @@ static void offer_name(void *near, const json_t *server, const char *client)
     near_offer(near, prefix, client);
 }
 
-problem_t fleet_explain_absence(burpmq_t *mq, const char *only, const char *client)
+problem_t fleet_explain_absence(burpmq_t *mq, const char *server, const char *client,
+                                bool may_be_hidden)
 {
     near_t near = {client};
-    visit_names(mq, only, offer_name, &near);
+    visit_names(mq, NULL, offer_name, &near);
     problem_t problem;
-    problem_set(&problem, "found no client named \"%s\"", client);
+    problem_set(&problem, "found no client named \"%s\"%s%s", client, *server ? " on " : "",
+                server);
     const char *stop = near_suggest(&near, &problem) ? "" : ".";
-    problem_set(&problem, "%s%s If burp has one, name the monitor as its restore_client",
-                problem.text, stop);
+    if (may_be_hidden)
+        problem_set(&problem, "%s%s If burp has one, add burpmq's own client to its restore_client",
+                    problem.text, stop);
     return problem;
 }
 

@@ -21,11 +21,13 @@ static inline bool fleet_includes(const json_t *server, const char *only)
     return !only || strcmp(json_text(server, "name"), only) == 0;
 }
 
-/* Each of these reads the clients of the server `only`, or of all if that is NULL. They change the
- * handle's options, so call them last. */
+/* The next two read the names of the clients. They change the handle's options, so call them last.
+ */
 
-/* Says that there is no such client, and suggests one whose name is near. */
-problem_t fleet_explain_absence(burpmq_t *mq, const char *only, const char *client);
+/* Says that there is no such client on `server`, which may be "" for all, and suggests one whose
+ * name is near. */
+problem_t fleet_explain_absence(burpmq_t *mq, const char *server, const char *client,
+                                bool may_be_hidden);
 
-/* Warns of each --client that matches no client. */
+/* Warns of each --client that matches no client of the server `only`, or of any if that is NULL. */
 void fleet_check_filters(burpmq_t *mq, const char *only, const options_t *options);

@@ -82,7 +82,7 @@ static void explain_absence(const search_t *search, burpmq_t *mq, failure_t *fai
                         search->client, probe->server, probe->outcome.problem.text);
         return;
     }
-    *failure = (failure_t){BURPMQ_NOT_FOUND, fleet_explain_absence(mq, NULL, search->client)};
+    *failure = (failure_t){BURPMQ_NOT_FOUND, fleet_explain_absence(mq, "", search->client, false)};
 }
 
 static const char *take_only_match(const search_t *search)

@@ -67,12 +67,14 @@ static bool check_usage(const command_t *command, const options_t *options, prob
 
 static exit_code_t run(options_t *options)
 {
+    bool says_help = bytes_are(bytes_of(*options->words), "help");
+    options->words += says_help;
     const command_t *command = take_command(options);
     if (options->value[OPTION_VERSION]) {
         puts("burpmq " BURPMQ_VERSION);
         return CODE_DONE;
     }
-    if (options->value[OPTION_HELP]) {
+    if (options->value[OPTION_HELP] || says_help) {
         if (command)
             help_print_command(command);
         else

@@ -28,7 +28,7 @@ static bool check_label(bytes_t label, problem_t *problem)
 }
 
 static const spec_t specs[OPTION_COUNT] = {
-    [OPTION_LOG] = {"log", 0, "LOG", "backup (default), restore or verify, or one with _stats"},
+    [OPTION_LOG] = {"log", 0, "LOG", "backup (default), restore, verify, or with _stats"},
     [OPTION_RECURSIVE] = {"recursive", 'R', NULL, "list everything below PATH"},
     [OPTION_ROLE] = {"role", 0, "ROLE", "client, worker or admin"},
     [OPTION_OUT] = {"out", 0, "FILE", "where to write the credentials; it must not exist"},
@@ -51,27 +51,26 @@ static const spec_t specs[OPTION_COUNT] = {
     [OPTION_AGAINST] = {"against", 0, "M", "show the growth since backup M"},
     [OPTION_DEPTH] = {"depth", 0, "D", "how many levels of folders to show (default: 1)"},
     [OPTION_NO_WAIT] = {"no-wait", 0, NULL, "use only the backups that are already catalogued"},
-    [OPTION_SINCE] = {"since", 0, "WHEN", "from a date such as 2026-01-31, or an age such as 30d"},
+    [OPTION_SINCE] = {"since", 0, "WHEN", "a date such as 2026-01-31, or an age such as 30d"},
     [OPTION_TYPE] = {"type", 0, "TYPE", "only events of this type; may be repeated", value_name},
-    [OPTION_FOLLOW] = {"follow", 'f', NULL, "wait for more"},
+    [OPTION_FOLLOW] = {"follow", 'f', NULL, "keep running, and print each new line as it comes"},
     [OPTION_CURSOR] = {"cursor", 0, "FILE", "start where this file says, and keep it up to date"},
     [OPTION_EXEC] = {"exec", 0, "COMMAND", "run a shell command for each event"},
     [OPTION_CSV] = {"csv", 0, NULL, "print CSV"},
     [OPTION_HTML] = {"html", 0, NULL, "print one HTML page"},
-    [OPTION_WARN] = {"warn", 0, "AGE", "warn at this age of backup (default: the worker's, 36h)"},
+    [OPTION_WARN] = {"warn", 0, "AGE", "warn at this age (default: the worker's, 36h)"},
     [OPTION_CRIT] = {"crit", 0, "AGE", "critical at this age (default: the worker's, 72h)"},
     [OPTION_ONLY] = {"only", 0, "GLOB", "keep only CLIENT or SERVER/CLIENT; may be repeated",
                      check_pattern},
-    [OPTION_LABEL] = {"label", 0, "LABEL",
-                      "keep only clients with this burp label; may be repeated", check_label, "\n"},
+    [OPTION_LABEL] = {"label", 0, "LABEL", "keep only clients with this label; may be repeated",
+                      check_label, "\n"},
     [OPTION_EXCLUDE] = {"exclude", 0, "GLOB", "leave out CLIENT or SERVER/CLIENT; may be repeated",
                         check_pattern},
-    [OPTION_SERVER] = {"server", 0, "NAME", "a burp server, by the name that its workers announce",
-                       value_name},
-    [OPTION_CREDS] = {"creds", 0, "FILE", "credentials (default: $BURPMQ_CREDS, or admin.creds)"},
+    [OPTION_SERVER] = {"server", 0, "NAME", "the burp server to ask", value_name},
+    [OPTION_CREDS] = {"creds", 0, "FILE", "credentials (default: $BURPMQ_CREDS or admin.creds)"},
     [OPTION_CONFIG] = {"config", 'c', "CONF", "the broker's configuration, which names state_dir"},
-    [OPTION_MAX_AGE] = {"max-age", 0, "S", "how old an answer may be (default: 2; exporter: 15)"},
-    [OPTION_TIMEOUT] = {"timeout", 0, "S", "how long to wait (default: 30, or 300 to browse)"},
+    [OPTION_MAX_AGE] = {"max-age", 0, "S", "how old a cached answer may be (default: 2)"},
+    [OPTION_TIMEOUT] = {"timeout", 0, "S", "how long to wait (default: 30, or 300 for files)"},
     [OPTION_JSON] = {"json", 0, NULL, "print JSON"},
     [OPTION_HELP] = {"help", 'h', NULL, "print this help"},
     [OPTION_VERSION] = {"version", 'V', NULL, "print the version"},
@@ -208,6 +207,6 @@ void options_print_help(option_set_t set)
             continue;
         int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
         width += printf("--%s %s", spec->name, spec->value ? spec->value : "");
-        printf("%*s%s\n", MAX(22 - width, 1), "", spec->help);
+        printf("%*s%s\n", MAX(28 - width, 1), "", spec->help);
     }
 }

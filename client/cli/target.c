@@ -85,10 +85,13 @@ bool target_choose_backup(target_t *target, const char *word, uint32_t *number, 
 {
     bound_t bound = {INT64_MAX, INT64_MAX};
     int64_t chosen;
-    if (!word || strcmp(word, "latest") == 0 || when_parse_end(word, &bound.timestamp)) {
+    bool is_date = word && when_parse_end(word, &bound.timestamp);
+    if (!word || is_date || strcmp(word, "latest") == 0) {
         problem_set(&bound.words, "up to %s", word ? word : "now");
         if (!choose_last(target, &bound, &chosen, failure))
             return false;
+        if (is_date)
+            output_note("for %s, using backup %" PRId64, word, chosen);
     } else if (!value_count(word, &chosen, &(problem_t){0}) || chosen < 1 || chosen > INT32_MAX) {
         return FAIL_AS(failure, BURPMQ_BAD_QUERY,
                        "a backup is \"latest\", a date such as 2026-01-31, or a number from 1 to "
@@ -112,12 +115,15 @@ bool target_choose_previous(target_t *target, uint32_t later, uint32_t *number, 
     return exists;
 }
 
-/* To a query, a client that burp hides looks like one without backups. The method can tell. */
-static bool is_hidden(const target_t *target)
+/* To a query, a client that burp hides looks like one without backups. The method can tell, and
+ * its failure names the setting. */
+static bool explain_hiding(const target_t *target, failure_t *failure)
 {
     answer_t answer = {0};
     bool hidden = !answer_call(&answer, target->mq, "backups", target->client, "{\"limit\":1}") &&
                   answer.failure.status == BURPMQ_NOT_FOUND;
+    if (hidden)
+        *failure = answer.failure;
     answer_clear(&answer);
     return hidden;
 }
@@ -145,10 +151,9 @@ void target_explain(const target_t *target, failure_t *failure)
     answer_t answer = {0};
     bool is_listed = list_backups(target, &answer);
     const json_t *backups = json_get(answer_client(&answer), "backups");
-    if (is_listed ? !json_first(backups) && is_hidden(target)
-                  : answer.failure.status == BURPMQ_NOT_FOUND)
-        failure->problem = fleet_explain_absence(target->mq, NULL, target->client);
-    else if (is_listed)
+    if (answer.failure.status == BURPMQ_NOT_FOUND)
+        failure->problem = fleet_explain_absence(target->mq, target->server, target->client, false);
+    else if (is_listed && (json_first(backups) || !explain_hiding(target, failure)))
         for (size_t i = 0; i < target->backup_count; i++)
             explain_backup(target, target->backups[i], backups, &failure->problem);
     answer_clear(&answer);

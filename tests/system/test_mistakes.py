@@ -129,7 +129,10 @@ def test_a_date_is_the_last_backup_up_to_its_end(burpmq):
 
     def chosen(form, moment):
         date = time.strftime(form, time.localtime(moment))
-        return json.loads(succeeds(burpmq(f"ls files '{date}' --json")))["backup"]
+        result = burpmq(f"ls files '{date}' --json")
+        number = json.loads(result.stdout)["backup"]
+        assert result.stderr == f"burpmq: for {date}, using backup {number}\n"
+        return number
 
     assert chosen("%F", moment) == 13
     assert chosen("%F %R", moment) == 13
@@ -148,6 +151,8 @@ def test_a_date_is_the_last_backup_up_to_its_end(burpmq):
         ("cat files 3", "a PATH must follow"),
         ("cat files /a /b", '"/b" is one argument too many'),
         ("ls files /srv 3", "give the backup first"),
+        ("du files 28 29", "use --against"),
+        ("diff files 29", "backup 29 is the latest"),
     ],
 )
 def test_arguments_that_cannot_be_told_apart_get_a_hint(burpmq, command, hint):
@@ -163,6 +168,27 @@ def test_a_missing_backup_gets_those_that_exist(burpmq, command):
     assert "laptop has no backup 99. It has backups 1-26" in message
 
 
+@pytest.mark.parametrize(
+    ("command", "hint"),
+    [
+        (f"cat files {BUDGET}", "`burpmq history` shows which backups"),
+        (f"get files 24 {BUDGET} here", "--to says where"),
+        ("find Budget", "With -i"),
+    ],
+)
+def test_a_file_that_is_not_found_gets_the_next_step(burpmq, command, hint):
+    assert hint in fails(burpmq(command), 1)
+
+
+def test_the_log_of_a_client_that_is_failing_points_to_the_failure(burpmq):
+    assert "A later attempt has failed" in burpmq("log files").stderr
+    assert succeeds(burpmq("log files 29")) == burpmq("log files").stdout
+
+
+def test_of_several_files_the_newest_is_the_last_that_was_changed(burpmq):
+    assert "burpmq get paris/web1 30 /etc/nginx/nginx.conf" in succeeds(burpmq("find nginx.conf"))
+
+
 # Near names
 
 
@@ -176,7 +202,8 @@ def test_a_misspelt_client_gets_the_near_name(burpmq, command, name):
 
 def test_a_name_that_is_like_none_gets_no_guess(burpmq):
     message = fails(burpmq("backups printer"), 1)
-    assert ("Did you mean" in message, "restore_client" in message) == (False, True)
+    assert message == 'burpmq: not_found: found no client named "printer"\n'
+    assert '"files" on lyon. Did you mean paris/files?' in fails(burpmq("log lyon/files"), 1)
 
 
 @pytest.mark.parametrize(
@@ -242,6 +269,11 @@ def test_a_small_threshold_without_a_unit_is_seconds_and_gets_a_hint(burpmq):
 
 
 # Help and completion
+
+
+def test_help_is_a_word_too():
+    assert run("burpmq", "help").stdout == run("burpmq", "--help").stdout
+    assert run("burpmq", "help", "key", "add").stdout == run("burpmq", "key", "add", "-h").stdout
 
 
 def test_each_commands_help_has_examples_that_are_good_usage(tmp_path):

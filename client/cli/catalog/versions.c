@@ -53,16 +53,24 @@ static void print_backups(FILE *out, const json_t *row)
     free(backups);
 }
 
-/* Any regular file comes before a directory or a link. */
+static bool is_same_file(const versions_t *versions, const json_t *row)
+{
+    return strcmp(json_text(row, "path"), versions->newest.path) == 0 &&
+           strcmp(json_text(row, "client"), versions->newest.client) == 0 &&
+           strcmp(json_text(row, "server"), versions->newest.server) == 0;
+}
+
+/* Any regular file comes before a directory or a link. Of one file's versions, the newest is the
+ * last that was backed up. Of different files, it is the last that was changed. */
 static bool is_newest(const versions_t *versions, const json_t *row)
 {
     if (!versions->newest.path)
         return true;
     if (has_type(row, "file") != versions->newest.is_file)
         return !versions->newest.is_file;
-    if (json_integer(row, "newest") != versions->newest.saved)
-        return json_integer(row, "newest") > versions->newest.saved;
-    return json_integer(row, "mtime") >= versions->newest.mtime;
+    if (!is_same_file(versions, row) && json_integer(row, "mtime") != versions->newest.mtime)
+        return json_integer(row, "mtime") > versions->newest.mtime;
+    return json_integer(row, "newest") >= versions->newest.saved;
 }
 
 static void forget_newest(versions_t *versions)

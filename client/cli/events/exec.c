@@ -101,8 +101,8 @@ static bool await(pid_t pid, nanos_t until, int *status)
     bool has_ended;
     for (nanos_t left;
          !(has_ended = process_reap(pid, status)) && (left = until - clock_now()) > 0;) {
-        int number =
-            sigtimedwait(&signals, NULL, &(struct timespec){left / SECONDS(1), left % SECONDS(1)});
+        struct timespec limit = to_timespec(left);
+        int number = sigtimedwait(&signals, NULL, &limit);
         if (number == SIGTERM || number == SIGINT) {
             sigdelset(&signals, number);
             raise(number);

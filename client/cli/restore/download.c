@@ -179,6 +179,17 @@ struct archive *download_open(download_t *download)
     return NULL;
 }
 
+static void advise_on_paths(download_t *download)
+{
+    const options_t *options = download->target.options;
+    const char *last = options->words[options->word_count - 1];
+    problem_t *problem = &download->failure.problem;
+    problem_set(problem, "%s. %s", problem->text,
+                *last == '/' || path_has_drive(last)
+                    ? "`burpmq find` or `burpmq history` shows which backups have a file"
+                    : "A path starts with / or a drive, and --to says where the files go");
+}
+
 exit_code_t download_end(download_t *download)
 {
     while (download_next(download).size)
@@ -186,6 +197,8 @@ exit_code_t download_end(download_t *download)
     burpmq_reply_destroy(&download->chunk);
     free(download->password);
     progress_bar_hide();
+    if (download->failure.status == BURPMQ_NOT_FOUND && download->backup)
+        advise_on_paths(download);
     return download->failure.status == BURPMQ_OK
                ? CODE_DONE
                : target_report(&download->target, &download->failure);
