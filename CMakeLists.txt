@@ -42,7 +42,10 @@ find_path(INIPARSER_INCLUDE_DIR iniparser.h PATH_SUFFIXES iniparser REQUIRED)
 find_library(INIPARSER_LIBRARY iniparser REQUIRED)
 
 include_directories(${PROJECT_SOURCE_DIR})
-add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 BURPMQ_VERSION="${PROJECT_VERSION}")
+add_compile_definitions(_GNU_SOURCE BURPMQ_VERSION="${PROJECT_VERSION}")
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+  add_compile_definitions(_FILE_OFFSET_BITS=64)
+endif()
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes
   -Wmissing-prototypes -Wvla -Wno-unused-parameter -Wno-missing-field-initializers
   -fstack-protector-strong $<$<BOOL:${BURPMQ_WERROR}>:-Werror>)

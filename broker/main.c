@@ -86,10 +86,10 @@ static bool check_reload(void *arg, const settings_t *settings, problem_t *probl
         if (is_wanted(i, settings) != (program->supervisors[i] != NULL))
             return FAIL(problem, "the file now %s %s, which needs a restart",
                         program->supervisors[i] ? "does without" : "asks for", programs[i]);
-    if (program->supervisors[WORKER] && !settings_check_burp_files(settings, problem))
+    if (program->supervisors[GATEWAY] &&
+        !supervisor_check(program->supervisors[GATEWAY], settings, problem))
         return false;
-    return !program->supervisors[GATEWAY] ||
-           supervisor_check(program->supervisors[GATEWAY], settings, problem);
+    return !program->supervisors[WORKER] || settings_check_burp_files(settings, problem);
 }
 
 static void reload(program_t *program)

@@ -9,7 +9,7 @@ curve_hex_t curve_key_hex(const curve_key_t *key)
     return hex;
 }
 
-bool curve_key_equal(const curve_key_t *a, const curve_key_t *b)
+static bool curve_key_equal(const curve_key_t *a, const curve_key_t *b)
 {
     return sodium_memcmp(a->bytes, b->bytes, CURVE_KEY_SIZE) == 0;
 }

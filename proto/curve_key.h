@@ -19,7 +19,6 @@ typedef struct {
 } key_pair_t;
 
 curve_hex_t curve_key_hex(const curve_key_t *key);
-bool curve_key_equal(const curve_key_t *a, const curve_key_t *b);
 MUST_CHECK bool curve_key_parse(const char *hex, curve_key_t *key);
 MUST_CHECK bool curve_key_read(const ini_t *ini, const char *section, const char *name,
                                curve_key_t *key, problem_t *problem);

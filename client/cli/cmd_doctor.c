@@ -65,7 +65,7 @@ static bool check_files(doctor_t *doctor, const char *path, bool has_pool)
         readable &= doctor_check_file(doctor, "sslcert", settings->global.sslcert, false);
     if (settings->global.ssl && *settings->global.sslkey)
         readable &= doctor_check_file(doctor, "sslkey", settings->global.sslkey, true);
-    if (readable && (!has_pool || settings_check_burp_files(settings, &(problem_t){0})))
+    if (readable)
         trial_check_file(doctor, path);
     if (!*own_credentials(settings))
         doctor_check_state_dir(doctor);

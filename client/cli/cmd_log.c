@@ -102,7 +102,8 @@ static exit_code_t run(const options_t *options, burpmq_t *mq)
 {
     answer_t answer = {0};
     target_t target;
-    if (!target_open(&target, options, mq, &answer.failure))
+    if ((options->value[OPTION_FOLLOW] && !log_follow_check(options, &answer.failure)) ||
+        !target_open(&target, options, mq, &answer.failure))
         return output_failure(options, &answer.failure);
     if (options->value[OPTION_FOLLOW])
         return log_follow(&target);

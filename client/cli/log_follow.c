@@ -43,14 +43,19 @@ static bool choose_unfinished(answer_t *answer, burpmq_t *mq, tail_t *tail)
                    BYTES_ARGS(client));
 }
 
+bool log_follow_check(const options_t *options, failure_t *failure)
+{
+    const char *log = options->value[OPTION_LOG];
+    if (log && strcmp(log, "backup") != 0)
+        return FAIL_AS(failure, BURPMQ_BAD_QUERY, "--follow is only for --log backup");
+    return !bytes_are(bytes_of(options->words[1]), "failed") ||
+           FAIL_AS(failure, BURPMQ_BAD_QUERY,
+                   "the log of a failed attempt has ended, so leave out --follow");
+}
+
 static bool choose(answer_t *answer, burpmq_t *mq, tail_t *tail)
 {
-    const char *word = *tail->target->words, *log = tail->target->options->value[OPTION_LOG];
-    if (log && strcmp(log, "backup") != 0)
-        return FAIL_AS(&answer->failure, BURPMQ_BAD_QUERY, "--follow is only for --log backup");
-    if (word && strcmp(word, "failed") == 0)
-        return FAIL_AS(&answer->failure, BURPMQ_BAD_QUERY,
-                       "the log of a failed attempt has ended, so leave out --follow");
+    const char *word = *tail->target->words;
     return word ? target_choose_backup(tail->target, word, &tail->query.backup, &answer->failure)
                 : choose_unfinished(answer, mq, tail);
 }

@@ -3,5 +3,8 @@
 
 #include "client/cli/target.h"
 
+/* Fails if the rest of the command line makes no sense with --follow. */
+MUST_CHECK bool log_follow_check(const options_t *options, failure_t *failure);
+
 /* The exit code is the backup's outcome, or else says why that is not known. */
 MUST_CHECK exit_code_t log_follow(target_t *target);

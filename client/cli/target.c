@@ -128,35 +128,47 @@ static bool explain_hiding(const target_t *target, failure_t *failure)
     return hidden;
 }
 
-static void explain_backup(const target_t *target, uint32_t wanted, const json_t *backups,
-                           problem_t *problem)
+static bool is_listed(const json_t *backups, uint32_t number)
 {
-    ranges_t ranges = {0};
-    bool exists = false;
-    JSON_FOREACH(backup, backups) {
-        exists |= json_integer(backup, "number") == wanted;
-        ranges_add(&ranges, (uint32_t)json_integer(backup, "number"));
-    }
-    char *list = ranges_finish(&ranges);
-    if (!exists)
-        problem_set(problem, "%s has no backup %" PRIu32 ". It has %s", target->client, wanted,
-                    json_first(backups) ? list : "none");
-    free(list);
+    JSON_FOREACH(backup, backups)
+        if (json_integer(backup, "number") == number)
+            return true;
+    return false;
 }
 
-void target_explain(const target_t *target, failure_t *failure)
+static bool explain_backups(const target_t *target, const json_t *backups, problem_t *problem)
+{
+    bool all_exist = true;
+    for (size_t i = 0; i < target->backup_count; i++)
+        all_exist &= is_listed(backups, target->backups[i]);
+    if (all_exist)
+        return false;
+    ranges_t ranges = {0};
+    JSON_FOREACH(backup, backups)
+        ranges_add(&ranges, (uint32_t)json_integer(backup, "number"));
+    char *list = ranges_finish(&ranges);
+    problem_set(problem, "%s. %s has %s", problem->text, target->client,
+                json_first(backups) ? list : "no backups");
+    free(list);
+    return true;
+}
+
+bool target_explain(const target_t *target, failure_t *failure)
 {
     if (failure->status != BURPMQ_NOT_FOUND || !*target->server)
-        return;
+        return false;
     answer_t answer = {0};
-    bool is_listed = list_backups(target, &answer);
-    const json_t *backups = json_get(answer_client(&answer), "backups");
-    if (answer.failure.status == BURPMQ_NOT_FOUND)
+    bool explained = false;
+    if (list_backups(target, &answer)) {
+        const json_t *backups = json_get(answer_client(&answer), "backups");
+        explained = (!json_first(backups) && explain_hiding(target, failure)) ||
+                    explain_backups(target, backups, &failure->problem);
+    } else if (answer.failure.status == BURPMQ_NOT_FOUND) {
         failure->problem = fleet_explain_absence(target->mq, target->server, target->client, false);
-    else if (is_listed && (json_first(backups) || !explain_hiding(target, failure)))
-        for (size_t i = 0; i < target->backup_count; i++)
-            explain_backup(target, target->backups[i], backups, &failure->problem);
+        explained = true;
+    }
     answer_clear(&answer);
+    return explained;
 }
 
 exit_code_t target_report(const target_t *target, failure_t *failure)

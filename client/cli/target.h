@@ -33,8 +33,9 @@ MUST_CHECK bool target_choose_previous(target_t *target, uint32_t later, uint32_
 /* Takes the last argument, or gives NULL if there is none. It fails if there are more. */
 MUST_CHECK bool target_take_path(target_t *target, const char **path, failure_t *failure);
 
-/* If the failure is not_found because of the client or a backup, says so and names what exists. */
-void target_explain(const target_t *target, failure_t *failure);
+/* If the failure is not_found because of the client or a backup, names what exists instead,
+ * and returns true. */
+bool target_explain(const target_t *target, failure_t *failure);
 
 /* As output_failure, after target_explain. */
 MUST_CHECK exit_code_t target_report(const target_t *target, failure_t *failure);

@@ -1,4 +1,4 @@
-/* --since gives a moment that is not in the future, or a reason. */
+/* --since gives a moment that is not in the future, or a reason. A date ends after it begins. */
 #include "tests/fuzz/fuzz.h"
 
 #include "client/cli/when.h"
@@ -13,5 +13,8 @@ static void fuzz(bytes_t input)
         CHECK(moment >= 0 && moment <= now);
     else
         CHECK(*problem.text);
+    int64_t end;
+    if (when_parse_end(text, &end) && end > 0 && when_parse(text, now, &moment, &problem))
+        CHECK(moment <= end);
     free(text);
 }

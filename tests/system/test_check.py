@@ -148,13 +148,13 @@ def test_a_server_that_shows_no_clients_is_not_ok_whatever_is_selected(broker, l
 
 
 @pytest.mark.parametrize("fault", ["unavailable", "silence", "rubbish"])
-def test_a_stream_that_fails_midway_makes_its_server_unreachable(broker, paris, fault):
+def test_a_stream_that_fails_midway_counts_its_server_as_down(broker, paris, fault):
     paris.end = {"unavailable": "unavailable", "silence": None, "rubbish": "ok"}[fault]
     if fault == "rubbish":
         paris.rows.insert(1, {})
     code, text, data, _ = check(broker, "--timeout=1")
     assert (code, data["unreachable"], data["good"]) == (CRITICAL, "1", "1")
-    assert text.startswith("paris unreachable")
+    assert text.startswith("paris down")
     result = broker.cli("clients", "--json", "--timeout=1")
     assert (result.returncode, "web1" in result.stdout, "db1" in result.stdout) == (3, False, True)
 
@@ -163,7 +163,7 @@ def test_a_client_is_not_held_up_by_a_site_that_hangs(broker, lyon):
     lyon.end = None
     code, _, data, details = check(broker, "web1", "--timeout=1h")
     assert (code, data["unreachable"]) == (OK, "1")
-    assert details == ["Not searched: lyon unreachable (no answer in 1 s)"]
+    assert details == ["Not searched: lyon down (no answer in 1 s)"]
 
 
 def test_a_name_that_two_sites_have_gets_the_worse_verdict(broker, lyon):

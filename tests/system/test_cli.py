@@ -287,7 +287,7 @@ def test_a_server_that_is_down_is_shown_and_fails_the_command(stack, scripted):
     for command in ("clients", "status"):
         result = broker.cli(command)
         assert result.returncode == 3
-        assert re.search(r"^lyon +(unreachable|down)", result.stdout, re.M)
+        assert re.search(r"^lyon +down", result.stdout, re.M)
         assert re.search(r"^default +(scripted|up) ", result.stdout, re.M)
         alone = parsed(broker.cli(command, "--server", "default", "--json"))
         assert [server["name"] for server in alone["servers"]] == ["default"]

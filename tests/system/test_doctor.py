@@ -101,7 +101,8 @@ def test_a_monitor_that_its_own_file_on_the_server_shuts_out_has_the_setting_nam
         with (server.dir / "clients/monitor").open("a") as conf:
             conf.write("network_allow_status = 192.0.2.0/24\n")
         report = Report(stack.broker(start=False, **on(server)))
-    assert "network_allow_status. Add this host" in report.only_problem("children")
+    problem = report.only_problem("children")
+    assert ("denied by network_allow_status" in problem, "Add this host" in problem) == (True, True)
 
 
 def test_the_words_of_a_burp_before_2_3_4_get_the_same_advice(stack, scripted):

@@ -70,7 +70,7 @@ def test_the_pools_figures_come_in_base_units(exporter, service):
 
 def test_the_manual_and_the_rules_name_only_metrics_that_exist(exporter):
     text = (SOURCE / "docs/monitoring.md").read_text() + RULES.read_text()
-    named = set(re.findall(r"(?<!/)\bburp(?:mq)?_\w+", text))
+    named = set(re.findall(r"(?<!/)\bburp(?:mq)?_\w+", text)) - {"burp_queries"}  # a figure
     served = set(re.findall(r"^# TYPE (\w+)", exporter.page(), re.M))
     assert {name for name in served if "client" in name} <= named <= served
 

@@ -318,10 +318,10 @@ def a_site_that_is_down_affects_only_its_own_clients(lab, site, stack):
     site.start().wait_ready()
     code, text, data, details = check(site, "fresh")
     assert (code, text.split(",")[0], data["unreachable"]) == (OK, "default/fresh good", "1")
-    assert details[0].startswith("Not searched: lyon unreachable")
+    assert details[0].startswith("Not searched: lyon down")
     for args in (["elsewhere"], ["--only=fresh"]):
         code, text, *_ = check(site, *args)
-        assert (code, text.split(" (")[0]) == (CRITICAL, "lyon unreachable")
+        assert (code, text.split(" (")[0]) == (CRITICAL, "lyon down")
     listed = site.cli("clients", "--problems")
     assert (listed.returncode, listed.stdout.splitlines()[1].split()[0]) == (3, "lyon")
     site.stop()
@@ -362,8 +362,8 @@ def test_story(stories, name):
         ("fresh", "good", OK, ""),
         ("slow", "good", OK, ""),
         ("warned", "good", OK, r"\d warnings"),
-        ("late", "old", WARNING, "older than 36h00m"),
-        ("stale", "old", CRITICAL, "older than 72h00m"),
+        ("late", "old", WARNING, "older than 36 hours"),
+        ("stale", "old", CRITICAL, "older than 3 days"),
         ("ahead", "old", WARNING, "dated in the future.*"),
         ("new", "never", CRITICAL, "no finished backup"),
         ("we:ird", "unknown", UNKNOWN, ".*name.*"),

@@ -165,7 +165,7 @@ def test_arguments_that_cannot_be_told_apart_get_a_hint(burpmq, command, hint):
 )
 def test_a_missing_backup_gets_those_that_exist(burpmq, command):
     message = fails(burpmq(command.format("laptop 99")), 1)
-    assert "laptop has no backup 99. It has backups 1-26" in message
+    assert ". laptop has backups 1-26\n" in message
 
 
 @pytest.mark.parametrize(

@@ -214,7 +214,7 @@ def test_check_judges_the_file_and_starts_nothing(daemon, scripted):
 @pytest.mark.parametrize("daemon", ["broker", "worker"], indirect=True)
 def test_a_missing_file_of_burps_fails_a_check_and_a_reload(daemon, scripted, name):
     daemon.start()
-    daemon.wait_for_log("ready")
+    daemon.wait_for_log("answers")
     daemon.reload(**{name: "/no/such/file"})
     complaint = f"{name} names /no/such/file, which does not exist"
     daemon.wait_for_log(f"{complaint}. The old settings stay")

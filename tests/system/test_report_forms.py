@@ -231,11 +231,11 @@ def test_a_report_without_any_client_is_no_success(broker, form):
     ("args", "cause"),
     [
         (["--csv", "--html"], "only one of"),
-        (["--since", "30"], "needs a unit"),
+        (["--since", "30"], "with its unit"),
         (["--since", "2026-02-30"], "does not exist"),
         (["--since", "2999-01-01"], "in the future"),
         (["paris/"], "cannot be empty"),
-        (["--server", "lyon", "paris/web1"], "the client is on paris"),
+        (["--server", "lyon", "paris/web1"], "paris/web1 is not on --server lyon"),
     ],
 )
 def test_bad_usage_names_its_cause(broker, args, cause):

@@ -279,8 +279,8 @@ def test_a_check_that_gets_another_list_proves_nothing(site, lab, tmp_path):
     [
         (["web", 1, "/nowhere", "/"], 1, "backup 1 of web has no /nowhere"),
         (["web", 9, "/"], 1, "web has no finished backup 9"),
-        (["nobody", 1, "/"], 1, "restore_client"),
-        (["web", "a", "/"], 2, 'a backup is "latest" or a number'),
+        (["nobody", 1, "/"], 1, 'no client named "nobody"'),
+        (["web", "a", "/"], 2, 'a backup is "latest", a date'),
         (["web", 1, ""], 2, "cannot be empty"),
         (["web", 1, "/", "--tar=x"], 2, "not both"),
         (["web", 1, "/", "--password-file=/dev/null"], 2, "must be the password"),

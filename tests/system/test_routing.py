@@ -106,6 +106,7 @@ def test_stream_is_relayed_with_each_sides_own_id(scene):
 
 def test_bad_call_is_refused_with_its_cause(make_scene):
     scene = make_scene(max_request=300)
+    limited = scene.connect(scene.broker.add_key("limited", servers=["other"])).greet()
     worker, ask = scene.worker(), scene.client.ask
     for name in ("nonesuch", "query", "", "x" * 60_000):
         reply = ask("call", id=1, method=name)
@@ -115,7 +116,6 @@ def test_bad_call_is_refused_with_its_cause(make_scene):
     assert_fails(ask("call", id=1, method="walk"), "bad_query", "gives a stream")
     assert_fails(ask("call", id=1, method="versions", window=1), "bad_query", "not a stream")
     assert_fails(ask("call", b"x" * 297, id=1, **WALK), "too_large", "301 bytes", "max_request")
-    limited = scene.connect(scene.broker.add_key("limited", servers=["other"])).greet()
     assert_fails(limited.ask("call", id=1, server="default", **WALK), "denied", "only: other")
     assert worker.sync() == []
     assert scene.route("call", b"x" * 296, id=1, **WALK)[1]["payload"] == b"x" * 296

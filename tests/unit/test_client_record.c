@@ -276,10 +276,10 @@ static void test_age_counts_from_the_end(void **state)
 {
     burp.end = (int64_t)4 * DAY;
     assert_verdict_at(timestamp_of(1) + burp.end, "good ok ");
-    assert_verdict_at(timestamp_of(1) + burp.end + CRIT + 1, "old critical older than 72h00m");
+    assert_verdict_at(timestamp_of(1) + burp.end + CRIT + 1, "old critical older than 3 days");
     burp.start = burp.end - 60;
     back_up(88);
-    assert_verdict_at(timestamp_of(2) + burp.end, "old critical older than 72h00m");
+    assert_verdict_at(timestamp_of(2) + burp.end, "old critical older than 3 days");
     burp.log = QUOTA LINE("Backup resumed");
     back_up(88);
     assert_verdict_at(timestamp_of(3) + burp.end, "good ok ");

@@ -56,8 +56,8 @@ static void test_a_day_without_a_midnight_starts_when_the_clocks_jump(void **sta
 
 static void test_a_mistake_is_named(void **state)
 {
-    assert_refused("30", "needs a unit");
-    assert_refused("20260131", "needs a unit");
+    assert_refused("30", "with its unit");
+    assert_refused("20260131", "with its unit");
     assert_refused("2026-02-29", "does not exist");
     assert_refused("2026-13-01", "does not exist");
     assert_refused("2026-01-31 24:00", "does not exist");

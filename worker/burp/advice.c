@@ -18,7 +18,7 @@ problem_t advice_on_refusal(const char *words, size_t admitted, size_t wanted)
          "Is the burp server running, with listen_status set in burp-server.conf?"},
         {"unable to authorise", "Check cname and password in the file that bconfcli names"},
         {"client denied by network_allow_status",
-         "Add this host to that setting, in this client's file on the burp server"},
+         "Add this host to network_allow_status, in this client's file on the burp server"},
         {"Monitor is not allowed", "Set client_can_monitor = 1 for this client on the burp server"},
         {NO_SLOT, "In burp-server.conf, other monitors may have used up max_status_children, or "
                   "network_allow_status may leave this host out. Or a certificate is not trusted"},

@@ -3,7 +3,7 @@
 #include "base/runtime/alloc.h"
 #include "base/runtime/log.h"
 
-#define PATIENCE SECONDS(5)
+#define LOAD_TIMEOUT SECONDS(5)
 
 typedef struct load {
     query_t backup; /* the client's name is stored behind the struct */
@@ -57,7 +57,7 @@ static void start_next(index_loader_t *loader, nanos_t now)
         const saved_index_t *saved = index_loader_find(loader, &load->backup);
         if (saved && !TAILQ_EMPTY(&load->waitlist) && make_room(loader, load, saved->file.size)) {
             loader->state = LOADER_READING;
-            timers_set(loader->context->timers, &loader->overdue, now + PATIENCE);
+            timers_set(loader->context->timers, &loader->overdue, now + LOAD_TIMEOUT);
             saved_indexes_read(loader->saved, saved, on_read, loader);
         } else {
             end_first(loader, now);
@@ -83,7 +83,7 @@ static void on_overdue(void *arg, nanos_t now)
 {
     index_loader_t *loader = arg;
     log_warning("saved indexes: the disk has not answered for %.0f s, so burp is asked meanwhile",
-                to_seconds(PATIENCE));
+                to_seconds(LOAD_TIMEOUT));
     loader->state = LOADER_OVERDUE;
     load_t *load;
     TAILQ_FOREACH(load, &loader->loads, in_line)

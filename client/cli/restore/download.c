@@ -197,9 +197,10 @@ exit_code_t download_end(download_t *download)
     burpmq_reply_destroy(&download->chunk);
     free(download->password);
     progress_bar_hide();
-    if (download->failure.status == BURPMQ_NOT_FOUND && download->backup)
+    failure_t *failure = &download->failure;
+    if (failure->status == BURPMQ_NOT_FOUND && !target_explain(&download->target, failure) &&
+        download->backup)
         advise_on_paths(download);
-    return download->failure.status == BURPMQ_OK
-               ? CODE_DONE
-               : target_report(&download->target, &download->failure);
+    return failure->status == BURPMQ_OK ? CODE_DONE
+                                        : output_failure(download->target.options, failure);
 }
