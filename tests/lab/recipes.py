@@ -39,7 +39,7 @@ def as_unit(parent: Path, credentials: Path, recipe: str, settings: dict[str, st
         r"^ExecStart=(.*)", (SOURCE / "conf/units/events.service.in").read_text(), re.M
     )
     assert start
-    line = start[1].replace("%S/burpmq-events/%i", ".").replace("/etc/burpmq/events/%i", "./script")
+    line = start[1].replace("%S/burpmq-events-%i", ".").replace("/etc/burpmq/events/%i", "./script")
     words = shlex.split(line.replace("$OPTIONS", settings.get("OPTIONS", "")))
     path = f"{BUILD / 'bin'}:{os.environ['PATH']}"
     follower = Follower(parent, credentials, *words[1:], PATH=path, no_proxy="*", **settings)

@@ -7,7 +7,7 @@ import ssl
 
 import pytest
 from lab import release
-from lab.burp import NEW_DH
+from lab.burp import NEW_DH, openssl
 from lab.debian import Machine
 from lab.guide import Page
 from lab.host import wait_for
@@ -15,9 +15,8 @@ from lab.network import Network
 
 pytestmark = pytest.mark.timeout(900)
 
-# Debian's own configuration, with one client. The DH group saves a search for primes.
-BURP_SERVER = f"""
-    openssl {NEW_DH} -out /etc/burp/dhfile.pem
+# Debian's own configuration, with one client.
+BURP_SERVER = """
     cd /etc/burp
     mv clientconfdir/testclient clientconfdir/web1
     sed -i 's/^cname.*/cname = web1/; /^include/d' burp.conf
@@ -52,6 +51,7 @@ class Site:
             self._machines[name] = machine
             machine.run("useradd burpui; useradd nagios")
             if name != "desk":
+                openssl(NEW_DH, "-out", machine / "etc/burp/dhfile.pem")  # or burp seeks primes
                 machine.run(BURP_SERVER)
                 wait_for_burp(machine)
                 machine.run("burp -a b")
@@ -111,7 +111,7 @@ def test_being_notified(started):
         echo OPTIONS=--since 1h --type backup_finished >/etc/burpmq/events/probe.conf
         systemctl start burpmq-events@probe
     """)
-    ran = "cat /var/lib/burpmq-events/probe/ran || true"
+    ran = "cat /var/lib/burpmq-events-probe/ran || true"
     wait_for("the script to be denied a restore", lambda: paris.run(ran) == "4 backup_finished\n")
 
 

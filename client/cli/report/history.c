@@ -101,7 +101,8 @@ void history_count(history_t *history, const period_t *period, const json_t *eve
     column_t undrawn = {0}, *column = &undrawn;
     if (history->days && moment >= period->midnights[0]) {
         size_t day = period_day_of(period, moment);
-        history->days[day] |= (uint8_t)(succeeded ? DAY_SUCCEEDED : DAY_FAILED);
+        history->days[day] =
+            (uint8_t)(history->days[day] | (succeeded ? DAY_SUCCEEDED : DAY_FAILED));
         column = &history->columns[period_column_of(period, day)];
     }
     if (succeeded)
