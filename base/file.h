@@ -36,3 +36,10 @@ MUST_CHECK bool file_make_directories(char *path, mode_t mode, problem_t *proble
 
 /* Explains errno for a file that could not be used: "cannot VERB PATH", and as which user. */
 void file_explain(problem_t *problem, const char *verb, const char *path);
+
+/* What follows the last slash, which may be "". */
+static inline const char *file_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

@@ -202,7 +202,7 @@ char *settings_data_dir(const settings_t *settings)
 static bool check_exists(const char *name, const char *path, problem_t *problem)
 {
     return access(path, F_OK) == 0 || errno == EACCES ||
-           FAIL(problem, "%s names %s, which does not exist", name, path);
+           FAIL(problem, "%s names \"%s\", which does not exist", name, path);
 }
 
 bool settings_check_burp_files(const settings_t *settings, problem_t *problem)

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/runtime/alloc.h"
 #include "client/cli/command.h"
 #include "client/cli/listing.h"
@@ -36,7 +37,7 @@ static void print_entry(void *arg, const entry_t *entry)
         return;
     entry_t named = *entry;
     if (strcmp(entry->name, ".") == 0)
-        named.name = basename(printer->path);
+        named.name = file_base_name(printer->path);
     if (printer->json) {
         fputs(printer->printed++ ? "," : "", stdout);
         listing_print_json(&named, "name");

@@ -216,7 +216,7 @@ def test_a_missing_file_of_burps_fails_a_check_and_a_reload(daemon, scripted, na
     daemon.start()
     daemon.wait_for_log("answers")
     daemon.reload(**{name: "/no/such/file"})
-    complaint = f"{name} names /no/such/file, which does not exist"
+    complaint = f'{name} names "/no/such/file", which does not exist'
     daemon.wait_for_log(f"{complaint}. The old settings stay")
     result = run(daemon.program, "--check", "-c", daemon.conf)
     assert (result.returncode, complaint in result.stderr) == (2, True)

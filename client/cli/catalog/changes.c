@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/runtime/alloc.h"
 #include "base/runtime/text.h"
 #include "client/cli/catalog/row.h"
@@ -66,7 +67,7 @@ void changes_print(void *arg, const json_t *row)
             growth ? catalog_growth(growth).text : "");
     free(change);
     output_name_to(out, path);
-    if (strcmp(json_text(row, "type"), "directory") == 0 && *basename(path))
+    if (strcmp(json_text(row, "type"), "directory") == 0 && *file_base_name(path))
         fputc('/', out);
     if (json_first(before) && json_first(after))
         print_attributes(out, before, after);

@@ -1,5 +1,6 @@
 #include "client/cli/catalog/usage.h"
 
+#include "base/file.h"
 #include "base/runtime/alloc.h"
 #include "client/cli/catalog/row.h"
 #include "client/cli/grid.h"
@@ -31,7 +32,7 @@ void usage_add(void *arg, const json_t *row)
 static bool is_below(const char *path, const char *folder)
 {
     bytes_t rest = bytes_of(path);
-    return bytes_skip(&rest, folder) && (!*basename(folder) || bytes_start_with(rest, "/"));
+    return bytes_skip(&rest, folder) && (!*file_base_name(folder) || bytes_start_with(rest, "/"));
 }
 
 /* Adds a row for the files that are in no folder below the total's, or a large one among them would

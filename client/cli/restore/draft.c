@@ -4,9 +4,11 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/fs.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "client/cli/fatal_signal.h"
@@ -38,9 +40,9 @@ const char *draft_name(const char *path)
 /* NFS knows no RENAME_NOREPLACE. There, the caller's own look at the path has to do. */
 bool draft_commit(const char *path, bool replaces)
 {
-    bool is_done =
-        renameat2(AT_FDCWD, name, AT_FDCWD, path, replaces ? 0 : RENAME_NOREPLACE) == 0 ||
-        (errno == EINVAL && rename(name, path) == 0);
+    long flags = replaces ? 0 : RENAME_NOREPLACE; /* musl has no wrapper for this call */
+    bool is_done = syscall(SYS_renameat2, AT_FDCWD, name, AT_FDCWD, path, flags) == 0 ||
+                   (errno == EINVAL && rename(name, path) == 0);
     draft_discard();
     return is_done;
 }
