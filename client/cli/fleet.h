@@ -7,10 +7,6 @@
 #define FLEET_IS_EMPTY \
     "the broker knows no server for this key. Start a worker, or set the broker's pool above 0"
 
-/* How long a search for a client waits for the other servers, once one has it. Two servers may
- * have a client of the same name, so the first answer does not end the search. */
-#define FLEET_SEARCH_GRACE SECONDS(1)
-
 /* Fills a clear *status with the broker's status, and returns its array of servers. NULL if that
  * fails or there are none, and status->failure then says why. */
 const json_t *fleet_servers(answer_t *status, burpmq_t *mq);

@@ -4,6 +4,9 @@
 #include "client/cli/fleet.h"
 #include "conf/keyring.h"
 
+/* How long the other servers get once one has the client. A busy one may have a namesake. */
+#define GRACE SECONDS(5)
+
 typedef struct {
     const char *server;
     uint64_t request;  /* 0 once it has ended */
@@ -50,7 +53,7 @@ static void receive_answers(search_t *search, burpmq_t *mq)
         if (probe == search->preferred && probe->outcome.status == BURPMQ_OK)
             until = clock_now();
         else if (search->found && !(search->preferred && search->preferred->request))
-            until = MIN(until, clock_now() + FLEET_SEARCH_GRACE);
+            until = MIN(until, clock_now() + GRACE);
     }
     for (size_t i = 0; i < search->count; i++)
         burpmq_cancel(mq, search->probes[i].request);

@@ -75,7 +75,8 @@ class Page:
         elif REWRITES:
             self._rewrite(command, line, run(line))
         else:
-            assert _shape(run(line)) == _shape(command.output), line
+            output = run(line)
+            assert _shape(output) == _shape(command.output), f"{line}\n{output}"
 
     def _rewrite(self, command: Command, line: str, output: str) -> None:
         prompt = f"{command.host}# " if command.host else "$ "

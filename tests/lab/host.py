@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import os
 import random
@@ -16,7 +17,8 @@ T = TypeVar("T")
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BURPMQ_BUILD", SOURCE / "build")).resolve()
 
-_claims: list[socket.socket] = []
+_claims = contextlib.ExitStack()
+atexit.register(_claims.close)
 
 
 def free_port() -> int:
@@ -35,7 +37,7 @@ def free_port() -> int:
         except OSError:
             claim.close()
         else:
-            _claims.append(claim)
+            _claims.enter_context(claim)
             return port
     raise OSError("no port is free")
 

@@ -44,6 +44,14 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 needs_burpui = pytest.mark.skipif(bool(burpui.missing()), reason=str(burpui.missing()))
 
 
+# These take minutes, so a run that started them last would end with one core idle.
+SLOWEST = ["guide_on_debian", "journal", "catalog", "children", "restore_outcomes", "event_chaos"]
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in SLOWEST)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """In CI, a test that would be skipped fails."""

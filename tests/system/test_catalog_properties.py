@@ -150,9 +150,9 @@ class Site:
             self.check_find(name)
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    with Lab() as lab, Stack(tmp_path_factory.mktemp("site")) as stack:
+@pytest.fixture
+def site(tmp_path):
+    with Lab() as lab, Stack(tmp_path) as stack:
         yield Site(lab, stack)
 
 

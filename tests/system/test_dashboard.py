@@ -1,5 +1,6 @@
 """Grafana's dashboard, on a real Prometheus, while real backups end, fail and run."""
 
+import contextlib
 import json
 import math
 import os
@@ -20,10 +21,9 @@ ODD_LABEL = 'a,b"} 1 \x1b[31m<b>\\'
 SLOW_BYTES = 20_000_000
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
+@contextlib.contextmanager
+def watched_site(directory):
     """seed has a backup and then failed once, ODD has an old one, and slow is backing up."""
-    directory = tmp_path_factory.mktemp("dashboard")
     with Lab() as lab, Stack(directory) as stack:
         lab.fleet(0, 0)
         lab.clone("seed", ODD, 1)
@@ -45,6 +45,18 @@ def site(tmp_path_factory):
                     "burpmq_client_running_ratio and burpmq_client_running_bytes > 0"
                 )
                 yield broker, exporter, prometheus, slow
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with watched_site(tmp_path_factory.mktemp("dashboard")) as site:
+        yield site
+
+
+@pytest.fixture
+def own_site(tmp_path):
+    with watched_site(tmp_path) as site:
+        yield site
 
 
 def expand(expression, server=".*", client=".*"):
@@ -132,9 +144,8 @@ def test_each_client_has_its_own_thresholds(site):
         assert [limit / 3600 for limit in limits] == hours
 
 
-def test_progress_shows_while_a_backup_runs_and_no_longer(site):
-    """It ends the backup, so it comes last."""
-    _, exporter, prometheus, slow = site
+def test_progress_shows_while_a_backup_runs_and_no_longer(own_site):
+    _, exporter, prometheus, slow = own_site
     prometheus.wait_for("burpmq_client_running_ratio > 0")
     rows = table(prometheus, "Running backups")
     assert rows["slow"]["Phase"] == "backup"

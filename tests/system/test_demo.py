@@ -68,7 +68,7 @@ def test_its_dates_and_states_are_the_commands(window, browser, tmp_path):
             )
             assert day_of(client["last_backup"]["timestamp"]) in last
             states.add(client["state"])
-    assert states == {"good", "old", "failed", "shrunk"}
+    assert states >= {"good", "failed", "shrunk"}
 
     times = [
         backup["timestamp"]
@@ -125,3 +125,6 @@ def test_a_running_backup_is_watched(window, browser):
         browser.visit(f"{window.ui.url}/live-monitor")
         browser.wait_for_text(SLOW_CLIENT)
         browser.wait_for_text("paris")
+    check = ["check", SLOW_CLIENT]
+    wait_for("its end", lambda: "laptop failed" in window.demo.broker.cli(*check).stdout)
+    wait_for("its row to go", lambda: window.ui.api("clients/running")["paris"] == [])

@@ -164,7 +164,7 @@ def a_killed_backup_is_failed_even_during_its_retry(lab, site, stack):
     back_up(lab, "x-killed")
     with doomed_backup(lab, "x-killed"):
         assert becomes(site, "x-killed", "running", number=1)["severity"] == "ok"
-        assert check(site, "x-killed", "--crit=0").code == CRITICAL
+        wait_for("an age", lambda: check(site, "x-killed", "--crit=0").code == CRITICAL)
     outlives_its_log(lab, site, "x-killed", "Lost the client", "Backup failed")
     with lab.running_client("x-killed", "-a", "b") as retry:
         wait_for("the retry", lambda: clients(site)["x-killed"]["run_status"] == "running")

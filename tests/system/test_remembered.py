@@ -94,10 +94,14 @@ def afresh(broker, stack):
 
 
 def index(broker, client, name):
-    built = broker.metrics()["indexes_built"]
-    for path in ("/first", "/second"):
-        client.query(f"c:{name}:b:1:p:{path}").json()
-    broker.wait_for_metrics(indexes_built=built + 1)
+    """Only an index can answer for a path that has never been asked about."""
+
+    def is_indexed():
+        hits = broker.metrics()["memory_hits"]
+        client.query(f"c:{name}:b:1:p:/{time.monotonic_ns()}").json()
+        return broker.metrics()["memory_hits"] > hits
+
+    wait_for("the index", is_indexed)
 
 
 def entries_of(reply):

@@ -79,10 +79,11 @@ def test_nothing_of_a_deleted_backup_is_served_under_its_number_again(site):
     assert site.names() == [".", "more", "new"]
 
 
-def test_withdrawn_permission_hides_what_is_remembered(site):
+def test_what_is_remembered_is_hidden_while_the_permission_is_withdrawn(site):
     wait_for("the log to be kept", lambda: site.is_remembered("c:web:b:1:l:backup_stats"))
     assert site.statuses() == {"ok"}
-    site.permit("")
-    for pid in site.broker.burp_pids():  # as child_lifetime would
-        os.kill(pid, signal.SIGKILL)
-    assert site.statuses() == {"not_found"}
+    for line, status in (("", "not_found"), ("restore_client = monitor\n", "ok")):
+        site.permit(line)
+        for pid in site.broker.burp_pids():  # as child_lifetime would
+            os.kill(pid, signal.SIGKILL)
+        assert site.statuses() == {status}

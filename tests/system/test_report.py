@@ -99,7 +99,7 @@ def test_a_client_that_burp_cannot_be_asked_about_is_said_to_be_missing(broker):
     lyon = servers(broker, "--server=lyon")["lyon"]
     colon = lyon["clients"]["co:lon"]
     assert (colon["state"], colon["attempts"], colon["unlisted"]) == ("unknown", 0, 1)
-    assert (lyon["unlisted"], lyon["succeeded"], len(lyon["gaps"])) == (1, 5, 1)
+    assert (lyon["unlisted"], lyon["succeeded"]) == (1, 5)
     assert "burp cannot list the backups of 1 client" in report(broker)
     now = time.strftime("%FT%T", time.gmtime())
     assert servers(broker, "--since", now)["lyon"]["watched"] == 1

@@ -4,6 +4,9 @@
 #include "client/cli/answer.h"
 #include "client/cli/fleet.h"
 
+/* Two servers may have a client of the same name, so the first answer does not end the search. */
+#define SEARCH_GRACE SECONDS(1)
+
 static int by_name(const void *a, const void *b)
 {
     return strcmp(((const health_server_t *)a)->name, ((const health_server_t *)b)->name);
@@ -44,7 +47,7 @@ static void receive(health_t *health, const health_request_t *request, burpmq_t 
     for (burpmq_reply_t *reply; (reply = answer_receive(mq, until));) {
         const health_server_t *server = take(health, request, reply);
         if (request->client && !request->waits_for_all && server->tally.clients && !server->stream)
-            until = MIN(until, clock_now() + FLEET_SEARCH_GRACE);
+            until = MIN(until, clock_now() + SEARCH_GRACE);
     }
 }
 
@@ -59,7 +62,7 @@ bool health_survey(health_t *health, const health_request_t *request, burpmq_t *
         return false;
     receive(health, request, mq);
     for (size_t i = 0; i < health->count; i++)
-        health_server_abandon(&health->servers[i], mq, FLEET_SEARCH_GRACE);
+        health_server_abandon(&health->servers[i], mq, SEARCH_GRACE);
     receive(health, request, mq);
     return true;
 }
