@@ -146,15 +146,17 @@ static bool is_known_server(const settings_t *settings, const keyring_t *keyring
     return known || (any_may_serve && broker_knows(settings, name));
 }
 
-static void warn_of_unknown_servers(const settings_t *settings, const keyring_t *keyring,
-                                    const char *servers)
+/* This may wait for the broker, so call it without state_dir's lock. */
+static void warn_of_unknown_servers(const settings_t *settings, const char *servers)
 {
-    for (bytes_t rest = bytes_of(servers); rest.size;) {
+    keyring_t *keyring = state_dir_read_keyring(settings, &(problem_t){0});
+    for (bytes_t rest = bytes_of(servers); keyring && rest.size;) {
         char *name = must_copy(bytes_take_item(&rest));
         if (!is_known_server(settings, keyring, name))
             output_note("--server \"%s\" matches no server yet. `burpmq status` lists them", name);
         free(name);
     }
+    keyring_destroy(&keyring);
 }
 
 static bool issue(const options_t *options, const settings_t *settings, problem_t *problem)
@@ -177,9 +179,9 @@ static bool issue(const options_t *options, const settings_t *settings, problem_
     /* Check again under the lock, because opening a new state_dir creates files in it. */
     bool done = state && check_unused(path, problem) &&
                 state_dir_issue(state, grant, endpoints, path, user ? &owner : NULL, problem);
-    if (done && grant.role != ROLE_WORKER)
-        warn_of_unknown_servers(settings, state_dir_keyring(state), grant.servers);
     state_dir_close(&state);
+    if (done && grant.role != ROLE_WORKER)
+        warn_of_unknown_servers(settings, grant.servers);
     return done && announce(&grant, path, problem);
 }
 

@@ -46,7 +46,8 @@ def event(type_, client, moment, **more):
 
 
 def finished(client, moment, size=1000, seconds=60):
-    return event("backup_finished", client, moment, backup=1, bytes=size, seconds=seconds)
+    figures = {"bytes": size, "seconds": seconds, "timestamp": int(moment) - (seconds or 0)}
+    return event("backup_finished", client, moment, backup=1, **figures)
 
 
 def failed(client, moment, cause="Lost the client"):
@@ -101,7 +102,7 @@ def test_the_table_the_sheet_and_the_page_give_the_same_figures(broker, paris):
     paris.rows[1] = verdict("web2", "failed", "warning", note="Hard quota exceeded")
     backups = [finished("web2", ago(3), 1024, 60), finished("web2", ago(2), 3072, 120)]
     tell(paris, *backups, failed("web2", ago(1), "Hard quota exceeded"))
-    last = time.strftime("%F %R", time.gmtime(paris.rows[1]["last_backup"]["ended"]))
+    last = time.strftime("%F %R", time.gmtime(paris.rows[1]["last_backup"]["timestamp"]))
     figures = ["3", "1", "66.7%", last, "1000 B", "+2.0 KiB", "1m30s"]
     lines = [re.split("  +", line) for line in report(broker).splitlines()]
     assert ["paris", "web2", *figures, "failed: Hard quota exceeded"] in lines
@@ -216,7 +217,8 @@ def test_only_a_client_that_was_removed_counts_without_a_verdict(broker, paris):
     assert (site["attempts"], site["problems"], site["bytes"]) == (2, 0, 2000)
     assert Page(broker).table("failures")[0][:3] == ["gone", "paris", "1 of 2 attempts"]
     assert list(servers(broker, "--exclude", "g*")["paris"]["clients"]) == ["web1", "web2"]
-    assert servers(broker, "gone")["paris"]["clients"]["gone"]["state"] == "removed"
+    row = servers(broker, "gone")["paris"]["clients"]["gone"]
+    assert (row["state"], row["last_good"]) == ("removed", gone[1]["timestamp"])
 
 
 @pytest.mark.parametrize("form", FORMS, ids=str)

@@ -63,7 +63,7 @@ static void count_success(history_t *history, column_t *column, const json_t *ev
     int64_t seconds = answer_figure(event, "seconds");
     totals_add(&history->totals, &(totals_t){.succeeded = 1,
                                              .unmeasured = backup.bytes < 0 || seconds < 0,
-                                             .last_good = backup.ended,
+                                             .last_good = answer_figure(event, "timestamp"),
                                              .bytes = -1,
                                              .timed = seconds >= 0,
                                              .seconds = MAX(seconds, 0),
@@ -120,7 +120,7 @@ void history_finish(history_t *history)
         return;
     totals->clients = 1;
     totals->problems = verdict->severity != SEVERITY_OK;
-    totals->last_good = verdict->number ? verdict->ended : -1;
+    totals->last_good = verdict->number ? verdict->timestamp : -1;
     totals->bytes = verdict->bytes;
     totals->has_growth = is_before(history->first, history->last);
     totals->growth = history->last.bytes - history->first.bytes;

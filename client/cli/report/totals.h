@@ -10,7 +10,7 @@ typedef struct {
     int64_t unlisted;          /* clients whose backups burp can't list */
     int64_t succeeded, failed;
     int64_t unmeasured; /* of those that succeeded, how many lack a size or a duration */
-    int64_t last_good;  /* when the newest finished backup ended */
+    int64_t last_good;  /* when the newest finished backup began */
     int64_t bytes;      /* its size */
     int64_t growth;     /* from the period's first finished backup to its last */
     bool has_growth;
