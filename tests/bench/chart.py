@@ -12,6 +12,8 @@ from bench.figure import Figure
 
 # The label, the benchmark, and how its figure's `what` starts.
 BARS = [
+    ("Finding a name in 30 backups, against burp -a l", "catalog", "`burpmq find` a name"),
+    ("Comparing two backups, against burp -a d", "catalog", "`burpmq diff` of a day"),
     ("Uncached queries through the gateway, against bui-monitor", "gateway", "Uncached"),
     ("One uncached query, against a bare burp child", "service", "An uncached `c:X`, median"),
     ("Burp-UI: a client's page, first view, against bui-monitor", "burpui", "20 clients"),
@@ -43,7 +45,7 @@ def _text(x: float, y: float, text: str, anchor: str) -> str:
 def draw() -> str:
     bottom = TOP + ROW * len(BARS)
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{LEFT + 3 * DECADE + 70}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{LEFT + 3 * DECADE + 110}" '
         f'height="{bottom + 28}" font-family="sans-serif" font-size="12" fill="#222">',
         '<rect width="100%" height="100%" fill="#fff"/>',
         _text(LEFT, 24, "Times faster with burpmq (log scale)", "start"),
@@ -59,5 +61,5 @@ def draw() -> str:
         parts.append(
             f'<rect x="{LEFT}" y="{y + 5}" width="{width:.0f}" height="18" fill="#2b7bb9"/>'
         )
-        parts.append(_text(LEFT + width + 6, y + 18, f"{ratio:.{int(ratio < 10)}f}", "start"))
+        parts.append(_text(LEFT + width + 6, y + 18, f"{ratio:,.{int(ratio < 10)}f}", "start"))
     return "\n".join([*parts, "</svg>\n"])
