@@ -27,6 +27,19 @@ def new_broker(stack: Stack, lab: Lab, **settings: Any) -> Broker:
     return broker
 
 
+def restarted_broker(stack: Stack, lab: Lab, clients: list[str]) -> Broker:
+    """With a whole inventory and an empty cache. Unasked, the worker reads old backups slowly."""
+    broker = stack.broker(pool=4, **lab.worker_settings).wait_ready()
+    with Client(broker.admin, timeout=600) as client:
+        client.drain(client.submit_stream("health"))  # or figures would come before their listing
+        for name in clients:
+            client.call("backups", name).json()
+    wait_for_inventory(broker)
+    broker.stop()
+    wait_for_inventory(broker.start().wait_ready())
+    return broker
+
+
 def build_index(broker: Broker, name: str) -> tuple[float, int]:
     """The seconds and the bytes that it takes. A path with a newline waits for the index."""
     before = broker.metrics()["memory_bytes"]
@@ -147,7 +160,7 @@ def two_passes(broker: Broker, clients: list[str]) -> Passes:
 
 def stats(lab: Lab, clients: list[str]) -> Iterator[Figure]:
     with scratch_stack() as stack:
-        hundred = two_passes(new_broker(stack, lab), clients)
+        hundred = two_passes(restarted_broker(stack, lab, clients), clients)
     yield Figure(
         "A second pass over 3,000 backups' stats",
         hundred.second.seconds,
@@ -162,8 +175,7 @@ def stats(lab: Lab, clients: list[str]) -> Iterator[Figure]:
     for name in clients[100:]:
         lab.clone("seed", name, 30)
     with scratch_stack() as stack:
-        broker = new_broker(stack, lab)
-        thousand = two_passes(broker, clients)
+        thousand = two_passes(restarted_broker(stack, lab, clients), clients)
         for what, ours, theirs in (
             ("first", thousand.first, hundred.first),
             ("second", thousand.second, hundred.second),
