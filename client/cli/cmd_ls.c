@@ -96,7 +96,7 @@ static bool browse(answer_t *answer, burpmq_t *mq, query_t *query, const char *p
     }
     return FAIL_AS(&answer->failure, BURPMQ_NOT_FOUND, "backup %" PRIu32 " of %.*s has no %s%s",
                    query->backup, BYTES_ARGS(query->client), path,
-                   *path == '/' || path_has_drive(path) ? "" : ". A path starts with / or a drive");
+                   path_is_absolute(path) ? "" : ". A path starts with / or a drive");
 }
 
 static void print_walked_entry(void *arg, const entry_t *entry)

@@ -17,6 +17,11 @@ bool path_has_drive(const char *path)
     return isalpha((unsigned char)path[0]) && path[1] == ':';
 }
 
+bool path_is_absolute(const char *path)
+{
+    return *path == '/' || path_has_drive(path);
+}
+
 bool target_open(target_t *target, const options_t *options, burpmq_t *mq, failure_t *failure)
 {
     *target = (target_t){options, mq, .words = options->words + 1};
@@ -34,7 +39,7 @@ bool target_open(target_t *target, const options_t *options, burpmq_t *mq, failu
 const char *target_take_backup_word(target_t *target)
 {
     const char *word = *target->words;
-    return !word || *word == '/' || path_has_drive(word) ? NULL : *target->words++;
+    return !word || path_is_absolute(word) ? NULL : *target->words++;
 }
 
 bool target_take_path(target_t *target, const char **path, failure_t *failure)

@@ -42,3 +42,6 @@ MUST_CHECK exit_code_t target_report(const target_t *target, failure_t *failure)
 
 /* Whether the path starts with a Windows drive, such as C:. */
 bool path_has_drive(const char *path);
+
+/* Whether it starts with / or a drive. */
+bool path_is_absolute(const char *path);

@@ -185,7 +185,7 @@ static void advise_on_paths(download_t *download)
     const char *last = options->words[options->word_count - 1];
     problem_t *problem = &download->failure.problem;
     problem_set(problem, "%s. %s", problem->text,
-                *last == '/' || path_has_drive(last)
+                path_is_absolute(last)
                     ? "`burpmq find` or `burpmq history` shows which backups have a file"
                     : "A path starts with / or a drive, and --to says where the files go");
 }
