@@ -24,8 +24,8 @@ APART = ["unshare", "--mount", "--pid", "--fork", "--kill-child"]
 CLEAN = ["env", "-i", "PATH=/usr/sbin:/usr/bin", "DEBIAN_FRONTEND=noninteractive", "HOME=/root"]
 
 
-def run(*command: str | Path, text: str = "") -> str:
-    done = subprocess.run(command, input=text, capture_output=True, text=True)
+def run(*command: str | Path) -> str:
+    done = subprocess.run(command, input="", capture_output=True, text=True)
     assert done.returncode == 0, f"{command}:\n{done.stdout[-3000:]}\n{done.stderr[-3000:]}"
     return done.stdout
 

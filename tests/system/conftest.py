@@ -1,5 +1,6 @@
 """Fixtures of the system tests. Those that last a session are slow to make: leave them as found."""
 
+import contextlib
 import os
 import signal
 
@@ -10,6 +11,7 @@ from lab.debian import base
 from lab.network import Network, NoNamespaces
 from lab.scripted_burp import ScriptedBurp
 from lab.scripted_worker import ScriptedWorker
+from lab.showcase import Showcase
 from lab.stack import Stack
 from lab.terminal import Terminal
 
@@ -150,6 +152,13 @@ def debian(tmp_path_factory):
         pytest.skip("only root can install packages in a chroot")
     place = tmp_path_factory.getbasetemp()
     return base(place.parent if "PYTEST_XDIST_WORKER" in os.environ else place)
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The two sites of `./dev demo`, on this host's own network."""
+    with contextlib.ExitStack() as exits:
+        yield Showcase(tmp_path_factory.mktemp("demo"), exits, isolated=False)
 
 
 @pytest.fixture

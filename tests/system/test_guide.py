@@ -1,19 +1,11 @@
 """The guide's pages about the demo. test_guide_on_debian.py follows those that install things."""
 
-import contextlib
 import os
 import subprocess
 
 import pytest
 from lab.guide import Page
 from lab.host import BUILD
-from lab.showcase import Showcase
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    with contextlib.ExitStack() as exits:
-        yield Showcase(tmp_path_factory.mktemp("guide"), exits, isolated=False)
 
 
 @pytest.mark.parametrize(

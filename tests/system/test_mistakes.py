@@ -1,6 +1,5 @@
 """What people type when they don't look it up, against the demo's two sites."""
 
-import contextlib
 import json
 import re
 import shlex
@@ -8,17 +7,11 @@ import subprocess
 import time
 
 import pytest
+from lab.completion import tab_script
 from lab.host import BUILD, SOURCE, wait_for
-from lab.showcase import Showcase
 from lab.stack import run
 
 BUDGET = "/srv/finance/budget.csv"
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    with contextlib.ExitStack() as exits:
-        yield Showcase(tmp_path_factory.mktemp("mistakes"), exits, isolated=False)
 
 
 @pytest.fixture
@@ -305,11 +298,6 @@ def test_each_commands_help_has_examples_that_are_good_usage(tmp_path):
     ],
 )
 def test_bash_completes_clients_and_servers(demo, line, offered):
-    *_, previous, current = words = ["burpmq", "--creds", str(demo.key), *line.split(" ")]
-    script = f"""
-        . {SOURCE}/packaging/burpmq.bash
-        COMP_WORDS=({shlex.join(words)}) COMP_CWORD={len(words) - 1}
-        _burpmq {shlex.join([str(BUILD / "bin/burpmq"), current, previous])}
-        echo "${{COMPREPLY[@]}}"
-    """
+    words = [str(BUILD / "bin/burpmq"), "--creds", str(demo.key), *line.split(" ")]
+    script = tab_script(SOURCE / "packaging/burpmq.bash", words)
     assert subprocess.check_output(["bash", "-c", script], text=True).split() == offered.split()

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from lab.burp import Lab
+from lab.completion import tab_script
 from lab.debian import copy_of
 from lab.host import free_port, wait_for
 
@@ -86,13 +87,7 @@ def test_pkg_config_finds_the_library_and_its_header(root):
     ],
 )
 def test_bash_completes(root, line, offered):
-    *_, previous, current = words = ["burpmq", *line.split()]
-    script = f"""
-        . /usr/share/bash-completion/completions/burpmq
-        COMP_WORDS=({" ".join(words)}) COMP_CWORD={len(words) - 1}
-        _burpmq burpmq {current} {previous}
-        echo "${{COMPREPLY[@]}}"
-    """
+    script = tab_script("/usr/share/bash-completion/completions/burpmq", ["burpmq", *line.split()])
     assert root.run(script).split() == [offered]
 
 
