@@ -115,7 +115,7 @@ def gather(lab, stack):
         yield gather
 
 
-def kill_primary(broker):
+def primary_of(broker):
     """It is the child that writes most while `c:` is asked over and over."""
 
     def writes(pid):
@@ -125,7 +125,11 @@ def kill_primary(broker):
     with Client(broker.admin, max_age=0) as client:
         for _ in range(30):
             assert client.query("c:").status == "ok"
-    os.kill(max(before, key=lambda pid: writes(pid) - before[pid]), signal.SIGKILL)
+    return max(before, key=lambda pid: writes(pid) - before[pid])
+
+
+def kill_primary(broker):
+    os.kill(primary_of(broker), signal.SIGKILL)
 
 
 def test_changes_show_in_time_and_stay_even_if_the_listing_child_is_killed(lab, gather):
@@ -154,7 +158,9 @@ def test_changes_show_in_time_and_stay_even_if_the_listing_child_is_killed(lab, 
         assert audience.history("seed") == [1, 2]
 
 
-def test_finished_backup_shows_in_time_while_others_keep_running(lab, gather):
+@pytest.fixture
+def running(lab):
+    """The names of clients whose backups outlast the test. Their counters keep off rescans."""
     names = [f"slow{number}" for number in range(4)]
     for name in names:
         lab.add_client(name)
@@ -162,17 +168,34 @@ def test_finished_backup_shows_in_time_while_others_keep_running(lab, gather):
         (lab.data / name / "noise").write_bytes(os.urandom(12 << 20))
     with contextlib.ExitStack() as exits:
         backups = [exits.enter_context(lab.running_client(name, "-a", "b")) for name in names]
-        audiences = gather([1, 3])
-        lab.backup("seed")
-        changed_at = time.monotonic()
-        for audience in audiences:
-            audience.expect(lambda seen: seen["seed"] == 2, changed_at)
-            assert audience.history("seed") == [1, 2]
-
+        yield names
         assert [backup.poll() for backup in backups] == [None] * len(names)
-        with Client(audiences[0].broker.admin) as client:
-            rows = client.query("c:").json()["clients"]
-        assert {row["name"] for row in rows if row["run_status"] == "running"} >= {*names}
+
+
+def test_finished_backup_shows_in_time_while_others_keep_running(lab, running, gather):
+    audiences = gather([1, 3])
+    lab.backup("seed")
+    changed_at = time.monotonic()
+    for audience in audiences:
+        audience.expect(lambda seen: seen["seed"] == 2, changed_at)
+        assert audience.history("seed") == [1, 2]
+
+    with Client(audiences[0].broker.admin) as client:
+        rows = client.query("c:").json()["clients"]
+    assert {row["name"] for row in rows if row["run_status"] == "running"} >= {*running}
+
+
+def test_client_that_one_child_has_shown_is_known_to_the_methods(lab, running, stack):
+    broker = stack.broker(pool=2, **lab.worker_settings).wait_ready()
+    primary = primary_of(broker)
+    lab.clone("seed", "newcomer", 1)
+    (other,) = {*broker.burp_pids()} - {primary}
+    os.kill(other, signal.SIGKILL)
+    with Client(broker.admin, max_age=0) as client:
+        wait_for("a child to know it", lambda: client.query("c:newcomer").status == "ok")
+        reply = client.drain(client.set(max_age=60).submit_stream("health", "newcomer"))
+        assert reply.status == "ok", reply.message
+        assert "newcomer" in finished_backups(client.set(max_age=0).query("c:").json())
 
 
 @pytest.mark.parametrize(

@@ -321,6 +321,71 @@ static void test_rest_in_a_large_fleet_is_no_proof_that_a_client_has_gone(void *
     assert_true(offer_fleet(3000));
 }
 
+#define WITHOUT LIST(ROW("a", "idle", 1))
+#define WITH LIST(ROW("a", "idle", 1) "," ROW("b", "idle", 1))
+
+static void assert_rest_does_not_undo(const char *before, const char *after)
+{
+    start_children(2);
+    assert_true(offer(first, before) && offer(first, after));
+    await_successor();
+    assert_false(offer(second, before));
+    assert_true(child_expires_at(second) <= now);
+    load_for(MILLISECONDS(100));
+    assert_true(offer(first, after));
+
+    await_successor();
+    assert_true(offer(second, after));
+    await_successor();
+    assert_true(offer(first, before)); /* it has known of the change, so this is another */
+}
+
+static void test_spoilt_rest_does_not_take_a_new_client_off_the_list(void **state)
+{
+    assert_rest_does_not_undo(WITHOUT, WITH);
+}
+
+static void test_spoilt_rest_does_not_bring_a_removed_client_back(void **state)
+{
+    assert_rest_does_not_undo(WITH, WITHOUT);
+}
+
+static void test_rest_is_enough_to_show_that_an_old_client_has_gone(void **state)
+{
+    start_children(2);
+    assert_true(offer(first, WITHOUT) && offer(first, WITH));
+    await_successor();
+    assert_true(offer(second, LIST(ROW("b", "idle", 1))));
+}
+
+static void test_spoilt_rest_does_not_deny_a_new_client(void **state)
+{
+    start_children(2);
+    assert_true(offer(first, WITHOUT) && offer(first, WITH));
+    await_successor();
+    assert_true(client_list_confirm_absence(list, second, bytes_of("a"), now));
+    assert_false(client_list_confirm_absence(list, second, bytes_of("b"), now));
+    assert_true(client_list_is_resting(list, second) && child_expires_at(second) <= now);
+}
+
+static const child_t *primary_after(const child_t *child, const char *asked, const char *reply)
+{
+    client_list_notice_client(list, child, bytes_of(asked), bytes_of(reply));
+    client_list_update(list, now);
+    return client_list_primary(list);
+}
+
+static void test_only_a_child_that_knows_more_takes_over_at_once(void **state)
+{
+    start_children(2);
+    assert_true(offer(first, WITH) && offer(first, WITHOUT));
+    assert_ptr_equal(primary_after(second, "a", WITHOUT), first);
+    assert_ptr_equal(primary_after(second, "\xe1", WITHOUT), first);
+    assert_ptr_equal(primary_after(second, "b", LIST(ROW("b", "idle", 1))), first);
+    assert_ptr_equal(primary_after(second, "hidden", LIST("{\"name\":\"hidden\"}")), first);
+    assert_ptr_equal(primary_after(second, "new", LIST(ROW("new", "idle", 1))), second);
+}
+
 static void test_large_fleet_is_rescanned_as_soon_as_its_backups_have_ended(void **state)
 {
     start_children(2);
@@ -359,6 +424,11 @@ int main(void)
         TEST(test_endless_sweep_leaves_turns_for_others),
         TEST(test_rest_in_a_large_fleet_is_no_proof_that_a_client_has_gone),
         TEST(test_large_fleet_is_rescanned_as_soon_as_its_backups_have_ended),
+        TEST(test_spoilt_rest_does_not_take_a_new_client_off_the_list),
+        TEST(test_spoilt_rest_does_not_bring_a_removed_client_back),
+        TEST(test_spoilt_rest_does_not_deny_a_new_client),
+        TEST(test_rest_is_enough_to_show_that_an_old_client_has_gone),
+        TEST(test_only_a_child_that_knows_more_takes_over_at_once),
         TEST(test_costly_children_start_one_at_a_time),
         TEST(test_list_stays_available_and_current_under_load),
         TEST(test_only_child_rests_once_the_list_is_wanted),

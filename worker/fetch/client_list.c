@@ -4,8 +4,10 @@
 
 #include "base/runtime/alloc.h"
 #include "base/runtime/json.h"
+#include "worker/burp/reply.h"
 #include "worker/fetch/rows.h"
 #include "worker/fetch/sweep.h"
+#include "worker/fetch/turnover.h"
 
 /* burp rescans its clients after 1 s without input. Its broadcast, every 5 s, resets that timer, so
  * a child must stay idle for a little over 2 s. */
@@ -17,6 +19,8 @@
 typedef struct {
     nanos_t scanned_at; /* it has read the set of clients at this time or later */
     nanos_t rested_at;  /* the same, unless the counters of running backups kept it from that */
+    nanos_t proven_at;  /* when it started or last gave the list. It knows of all earlier changes */
+    nanos_t doubted_until; /* it may be behind the list until its view is as recent as this */
     bool resting;
 } view_t;
 
@@ -30,20 +34,19 @@ struct client_list {
 
     blob_t *text; /* the last list accepted */
     json_t *json;
-    uint64_t source;            /* the child that gave it */
-    nanos_t gained_at, lost_at; /* when a list last gained a client, and lost one */
-    bool is_news;               /* the observer has not seen it */
-    bool running;               /* it shows a backup running */
+    uint64_t source;    /* the child that gave it */
+    view_t source_view; /* as it was then */
+    bool is_news;       /* the observer has not seen it */
+    bool running;       /* it shows a backup running */
+    turnover_t turnover;
     nanos_t running_seen_at;
     nanos_t accepted_at;
     nanos_t wanted_at;
     nanos_t beat_at; /* when a poll was last due */
     bool owes_poll;
 
-    uint64_t doubted;      /* a child whose set of clients may be older than the list's */
-    nanos_t doubted_until; /* its view is as recent as this */
-    uint64_t checked;      /* a child that has been told which of its rows to reread */
-    zlistx_t *urgent;      /* the names of clients to reread before `c:` may be answered again */
+    uint64_t checked; /* a child that has been told which of its rows to reread */
+    zlistx_t *urgent; /* the names of clients to reread before `c:` may be answered again */
     sweep_t sweep;
     flow_t flow;
     waiter_t *waiter;
@@ -58,6 +61,7 @@ client_list_t *client_list_new(pool_t *pool, fetcher_t *fetcher)
     list->fetcher = fetcher;
     list->running_seen_at = list->wanted_at = list->beat_at = LONG_AGO;
     list->pace = pace_of(0);
+    list->turnover = turnover_new();
     list->urgent = must(zlistx_new());
     zlistx_set_destructor(list->urgent, (zlistx_destructor_fn *)zstr_free);
     return list;
@@ -80,6 +84,7 @@ void client_list_destroy(client_list_t **list)
     fetch_cancel(&(*list)->waiter);
     json_destroy(&(*list)->json);
     blob_release(&(*list)->text);
+    turnover_destroy(&(*list)->turnover);
     zlistx_destroy(&(*list)->urgent);
     free((*list)->reread);
     free(*list);
@@ -90,7 +95,11 @@ void client_list_destroy(client_list_t **list)
 
 void client_list_add_child(client_list_t *list, const child_t *child)
 {
-    *VIEW(list, child) = (view_t){child_started_at(child), child_started_at(child)};
+    nanos_t started_at = child_started_at(child), oldest = started_at;
+    *VIEW(list, child) = (view_t){started_at, started_at, started_at};
+    CHILDREN_FOREACH(other, list->pool)
+        oldest = MIN(oldest, child_started_at(other));
+    turnover_forget(&list->turnover, oldest);
 }
 
 bool client_list_is_resting(const client_list_t *list, const child_t *child)
@@ -133,7 +142,7 @@ static bool needs_successor(const client_list_t *list, const child_t *primary, n
 
 static bool is_behind(const client_list_t *list, const child_t *child)
 {
-    return child_id(child).serial == list->doubted && viewed_at(list, child) < list->doubted_until;
+    return viewed_at(list, child) < VIEW(list, child)->doubted_until;
 }
 
 static bool is_tied_up(const child_t *child, nanos_t now)
@@ -314,35 +323,56 @@ static void catch_up(client_list_t *list, child_t *child, nanos_t now)
         child_expire(child, now);
 }
 
-/* In a large fleet only a new child is sure to settle the doubt, and the old primary goes on. */
-static void doubt(client_list_t *list, child_t *child, nanos_t now)
+static nanos_t last_turnover(const client_list_t *list)
 {
-    list->doubted = child_id(child).serial;
-    list->doubted_until = list->pace.is_large ? now : MAX(list->gained_at, list->lost_at);
+    return MAX(list->turnover.gained_at, list->turnover.lost_at);
+}
+
+static void doubt_until_rested(client_list_t *list, child_t *child, nanos_t now)
+{
+    VIEW(list, child)->doubted_until = last_turnover(list);
     catch_up(list, child, now);
-    if (!list->pace.is_large)
-        return;
+}
+
+/* Only a new child is sure to settle this doubt. In a large fleet the old primary goes on. */
+static void doubt_until_replaced(client_list_t *list, child_t *child, nanos_t now)
+{
+    VIEW(list, child)->doubted_until = now;
+    VIEW(list, child)->resting = true;
     child_expire(child, now);
     CHILDREN_FOREACH(other, list->pool)
         if (child_id(other).serial == list->source)
             VIEW(list, other)->rested_at = now;
 }
 
+/* A rest is no proof that a child has seen a client come or go, since a backup that no list has
+ * shown yet may have spoilt it. A new client's first backup often does. */
+static bool may_have_missed(const client_list_t *list, const child_t *child, bytes_t burp_client)
+{
+    return VIEW(list, child)->proven_at < turnover_moved_at(&list->turnover, burp_client);
+}
+
 /* Whether a new primary's list is at least as recent as the last one. If it may not be, arranges
  * for the child to catch up. */
 static bool check_successor(client_list_t *list, child_t *child, const json_t *json,
-                            turnover_t turnover, nanos_t now)
+                            const difference_t *difference, nanos_t now)
 {
-    uint64_t serial = child_id(child).serial;
     nanos_t scanned_at = VIEW(list, child)->scanned_at;
-    if ((turnover.lost && scanned_at < list->gained_at) ||
-        (turnover.gained && scanned_at < list->lost_at)) {
-        doubt(list, child, now);
+    bool is_older = (difference->lost && scanned_at < list->turnover.gained_at) ||
+                    (difference->gained && scanned_at < list->turnover.lost_at);
+    if (is_older && !list->pace.is_large) {
+        doubt_until_rested(list, child, now);
         return false;
     }
-    if (list->checked == serial)
+    for (size_t i = 0; i < difference->count; i++)
+        is_older |= may_have_missed(list, child, difference->names[i]);
+    if (is_older) {
+        doubt_until_replaced(list, child, now);
+        return false;
+    }
+    if (list->checked == child_id(child).serial)
         return true;
-    list->checked = serial;
+    list->checked = child_id(child).serial;
     rows_add_changed(list->urgent, list->json, json);
     return zlistx_size(list->urgent) == 0;
 }
@@ -350,15 +380,17 @@ static bool check_successor(client_list_t *list, child_t *child, const json_t *j
 static bool adopt(client_list_t *list, child_t *child, blob_t *reply, nanos_t now)
 {
     json_t *json = json_parse(blob_bytes(reply));
-    turnover_t turnover = rows_compare_clients(list->json, json);
-    if (list->json && child_id(child).serial != list->source &&
-        !check_successor(list, child, json, turnover, now)) {
+    difference_t difference = difference_between(list->json, json);
+    bool is_believed = !list->json || child_id(child).serial == list->source ||
+                       check_successor(list, child, json, &difference, now);
+    if (is_believed)
+        turnover_add(&list->turnover, &difference, now);
+    free(difference.names);
+    if (!is_believed) {
         json_destroy(&json);
         list->owes_poll = true;
         return false;
     }
-    list->gained_at = turnover.gained ? now : list->gained_at;
-    list->lost_at = turnover.lost ? now : list->lost_at;
     json_destroy(&list->json);
     blob_release(&list->text);
     list->json = json;
@@ -397,8 +429,10 @@ bool client_list_accept(client_list_t *list, child_t *child, blob_t *reply, nano
     bool current = !(was_quiet && list->running) || notice_backups(list, now);
     view_t *view = VIEW(list, child);
     if (list->pace.is_large) /* it has shown that it knows of those changes */
-        view->scanned_at = MAX(view->scanned_at, MAX(list->gained_at, list->lost_at));
+        view->scanned_at = MAX(view->scanned_at, last_turnover(list));
+    view->proven_at = now;
     list->source = list->primary;
+    list->source_view = *view;
     list->checked = 0;
     list->accepted_at = now;
     list->owes_poll = !current;
@@ -412,13 +446,36 @@ bool client_list_accept(client_list_t *list, child_t *child, blob_t *reply, nano
     return current;
 }
 
+/* burp answers for a client that it hides too, but without backups. It may not spell a name as it
+ * was asked for. */
+void client_list_notice_client(client_list_t *list, const child_t *child, bytes_t burp_client,
+                               bytes_t reply)
+{
+    if (!list->json || rows_find(list->json, burp_client))
+        return;
+    json_t *json = json_parse(reply);
+    bytes_t name = row_name(reply_row(json));
+    if (reply_backup(json) && !rows_find(list->json, name) && !may_have_missed(list, child, name)) {
+        view_t *view = VIEW(list, child); /* it has scanned later than the list's source had */
+        view->scanned_at = MAX(view->scanned_at, list->source_view.scanned_at);
+        view->rested_at = MAX(view->rested_at, list->source_view.rested_at);
+        list->primary = child_id(child).serial;
+        list->owes_poll = true;
+    }
+    json_destroy(&json);
+}
+
 bool client_list_confirm_absence(client_list_t *list, child_t *child, bytes_t burp_client,
                                  nanos_t now)
 {
     client_list_want(list, now);
+    bool has_rested = VIEW(list, child)->scanned_at >= list->turnover.gained_at;
     if (child_id(child).serial == list->source ||
-        VIEW(list, child)->scanned_at >= list->gained_at || !rows_find(list->json, burp_client))
+        (has_rested && !may_have_missed(list, child, burp_client)) ||
+        !rows_find(list->json, burp_client))
         return true;
+    if (has_rested)
+        child_expire(child, now);
     catch_up(list, child, now);
     return false;
 }

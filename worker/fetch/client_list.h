@@ -8,8 +8,10 @@
  *    rescanned, and then takes over. An only child rests itself, but only once somebody wants `c:`.
  *  - A new primary's first list is compared with the last one. Each row that differs is reread with
  *    `c:X`. A child that may have missed a new or removed client rests before it answers.
+ *    If it would still undo that change, it is replaced.
  *  - While a backup runs, its counters are input to every child, so a rest may be in vain. The
  *    primary then sweeps every row with `c:X`. It also does so at other times, but slowly.
+ *  - A child that shows the backups of a client that the list lacks becomes the primary at once.
  *
  * The primary never browses, so it is also the child that stays free for small queries. */
 #pragma once
@@ -62,6 +64,10 @@ void client_list_want(client_list_t *list, nanos_t now);
 
 /* Whether this reply to `c:` may be shown. If not, ask again once the list is current. */
 bool client_list_accept(client_list_t *list, child_t *child, blob_t *reply, nanos_t now);
+
+/* The child has answered `c:X` about `burp_client`, which the list may lack. */
+void client_list_notice_client(client_list_t *list, const child_t *child, bytes_t burp_client,
+                               bytes_t reply);
 
 /* The child has not found `burp_client`. Returns true if there is indeed no such client. If only
  * this child's view is out of date, it is made to rescan, and another child should be asked. */

@@ -23,38 +23,13 @@ void rows_add_name(zlistx_t *names, const json_t *row)
         zlistx_add_end(names, must_copy(row_name(row)));
 }
 
-static zhashx_t *index_by_name(const json_t *json)
+zhashx_t *rows_by_name(const json_t *json)
 {
     zhashx_t *by_name = table_by_bytes();
     JSON_FOREACH(row, json_get(json, "clients"))
         if (json_get(row, "name"))
             zhashx_insert(by_name, &json_get(row, "name")->value, (void *)row);
     return by_name;
-}
-
-static bool has_client_beyond(const json_t *json, const json_t *other)
-{
-    zhashx_t *by_name = index_by_name(other);
-    bool has = false;
-    JSON_FOREACH(row, json_get(json, "clients")) {
-        bytes_t name = row_name(row);
-        has |= !zhashx_lookup(by_name, &name);
-    }
-    zhashx_destroy(&by_name);
-    return has;
-}
-
-turnover_t rows_compare_clients(const json_t *former, const json_t *json)
-{
-    const json_t *old = json_first(json_get(former, "clients")),
-                 *row = json_first(json_get(json, "clients"));
-    while (old && row && bytes_equal(row_name(old), row_name(row))) {
-        old = old->next;
-        row = row->next;
-    }
-    if (!old && !row)
-        return (turnover_t){0};
-    return (turnover_t){has_client_beyond(json, former), has_client_beyond(former, json)};
 }
 
 static bytes_t backups_of(const json_t *row)
@@ -65,7 +40,7 @@ static bytes_t backups_of(const json_t *row)
 
 void rows_add_changed(zlistx_t *names, const json_t *former, const json_t *json)
 {
-    zhashx_t *by_name = index_by_name(former);
+    zhashx_t *by_name = rows_by_name(former);
     JSON_FOREACH(row, json_get(json, "clients")) {
         bytes_t name = row_name(row);
         const json_t *old = zhashx_lookup(by_name, &name);

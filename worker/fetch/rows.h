@@ -8,12 +8,8 @@
 bytes_t row_name(const json_t *row);
 const json_t *rows_find(const json_t *json, bytes_t name);
 
-/* Whether a list has gained or lost any client since a former one. */
-typedef struct {
-    bool gained, lost;
-} turnover_t;
-
-turnover_t rows_compare_clients(const json_t *former, const json_t *json);
+/* Its keys are `const bytes_t *`. Destroy it before the list. */
+zhashx_t *rows_by_name(const json_t *json);
 
 /* Adds a copy of the row's name to the list, if burp can be asked about that client. */
 void rows_add_name(zlistx_t *names, const json_t *row);

@@ -162,6 +162,7 @@ static bool is_current(scheduler_t *scheduler, child_t *child, const fetch_resul
 static bool finish_reader(scheduler_t *scheduler, child_t *child, nanos_t now)
 {
     slot_t *slot = slot_of(scheduler, child);
+    const query_t *query = slot->attempt->query;
     problem_t problem;
     fetch_result_t result = {reply_reader_finish(slot->reader, &problem), ""};
     if (result.status == STATUS_OK)
@@ -171,10 +172,14 @@ static bool finish_reader(scheduler_t *scheduler, child_t *child, nanos_t now)
     bool valid = !reply_reader_is_invalid(slot->reader);
     if (!valid) {
         char buffer[QUERY_TEXT_SIZE];
-        bytes_t text = query_format(slot->attempt->query, buffer);
+        bytes_t text = query_format(query, buffer);
         log_warning("burp's reply to %.*s is not valid JSON", BYTES_ARGS(text));
         attempt_blame(slot->attempt, now);
     }
+    if (result.status == STATUS_OK && query->kind == QUERY_CLIENT &&
+        slot->attempt->purpose != FOR_UPKEEP)
+        client_list_notice_client(scheduler->client_list, child, query->client,
+                                  blob_bytes(result.reply));
     if (is_current(scheduler, child, &result, now))
         attempt_deliver(slot->attempt, result, now);
     return valid;

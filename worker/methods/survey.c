@@ -34,12 +34,18 @@ static void on_fetched(void *arg, const fetch_result_t *result, nanos_t now)
 }
 
 /* The inventory sees the reply first. */
-static void fetch_list(survey_t *survey, nanos_t now)
+static void fetch_list(survey_t *survey, nanos_t not_before, nanos_t now)
 {
     static const fetch_handlers_t handlers = {on_fetched};
     request_t *request = survey->request;
-    fetch_spec_t spec = {{QUERY_CLIENTS},   request->not_before,   request->flow,
-                         request->priority, .handlers = &handlers, .arg = survey};
+    fetch_spec_t spec = {
+        .query = {QUERY_CLIENTS},
+        .not_before = not_before,
+        .flow = request->flow,
+        .priority = request->priority,
+        .handlers = &handlers,
+        .arg = survey,
+    };
     fetch(request->backend->sources.fetcher, &spec, &survey->waiter, now);
     if (survey->goal == SURVEY_TRIED)
         timers_set(timers_of(survey), &survey->alarm, survey_time_limit(request));
@@ -72,13 +78,16 @@ static void advance(survey_t *survey, nanos_t now)
     }
     bool is_lenient = survey->goal == SURVEY_TRIED, is_late = now >= survey_time_limit(request);
     bool needs_list = survey->goal >= SURVEY_LISTED && !(is_lenient && is_late);
-    if (needs_list && inventory_listed_at(inventory) < request->not_before) {
-        fetch_list(survey, now);
-        return;
-    }
     const client_record_t *record =
         request->burp_client.size ? inventory_find(inventory, request->burp_client) : NULL;
-    if (needs_list && request->burp_client.size && !record && !is_lenient) {
+    bool is_unlisted = request->burp_client.size && !record && !is_lenient;
+    /* The caller may have seen a new client since the last list, so a refusal takes a newer one. */
+    nanos_t not_before = is_unlisted ? request->arrived_at : request->not_before;
+    if (needs_list && inventory_listed_at(inventory) < not_before) {
+        fetch_list(survey, not_before, now);
+        return;
+    }
+    if (needs_list && is_unlisted) {
         fail_as_unlisted(request, now);
         return;
     }
