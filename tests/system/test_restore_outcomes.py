@@ -360,12 +360,14 @@ def test_too_much_is_refused_with_a_command_that_works(stack, lab, tmp_path):
 def test_a_running_backup_is_not_disturbed_and_cannot_be_restored(site, lab, tmp_path):
     lab.add_client("slow")
     lab.backup("slow")
+    wait_for("the new client", lambda: '"slow"' in site.cli("query", "c:").stdout)
     (lab.data / "slow/file").write_bytes(random.randbytes(4 << 20))
     lab.throttle("slow", 1)
     with lab.running_client("slow", "-a", "b") as client:
         wait_for("the backup", lambda: '"working"' in site.cli("query", "c:slow").stdout)
         result = site.cli("get", "slow", 2, "/", "--to", tmp_path)
-        assert (result.returncode, "no finished backup 2" in result.stderr) == (1, True)
+        assert "no finished backup 2" in result.stderr
+        assert result.returncode == 1
         assert get(site, lab, tmp_path, "a")[::2] == (0, {"a": FILES["a"]})
         assert client.poll() is None
 
