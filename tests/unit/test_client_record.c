@@ -1,10 +1,12 @@
-/* What the inventory concludes about one client, from replies that real burp gives only by chance.
- */
+/* What the inventory concludes and announces about one client, from replies that real burp gives
+ * only by chance. */
 #include "tests/unit/unit.h"
 
 #include <inttypes.h>
 
 #include "worker/burp/backup_log.h"
+#include "worker/inventory/announcer.h"
+#include "worker/inventory/news.h"
 #include "worker/inventory/plan.h"
 
 enum { DAY = 86400, START = 1700000000, WARN = 36 * 3600, CRIT = 72 * 3600 };
@@ -366,6 +368,104 @@ static void test_long_log_keeps_its_start_and_its_end(void **state)
     blob_release(&log);
 }
 
+/* Does what a letter of a story says, and returns whether a worker then looks. */
+static bool act(char letter, health_limits_t *limits, bool *is_listed)
+{
+    if (letter == 'b' || letter == 's') /* a backup as usual, or a shrunk one */
+        back_up(letter == 'b' ? 88 : 1);
+    if (letter == 'f')
+        fail_attempt(QUOTA);
+    if (letter == 'w' || letter == 'c' || letter == 'g') /* too old to be good, or good again */
+        *limits = (health_limits_t){letter == 'g' ? START : WARN, letter == 'c' ? CRIT : START, 50};
+    if (letter == '+' || letter == '-')
+        *is_listed = letter == '+';
+    return letter == '.';
+}
+
+/* The events of that type which a new worker tells. It looks at each dot, the first time too. */
+static events_t told_of(event_type_t type, const char *story)
+{
+    tear_down(NULL);
+    set_up(NULL);
+    static const settings_t settings = {.worker.server = "default"};
+    announcer_t announcer = {&settings, .changes = &changes};
+    announcer_start(&announcer);
+    journal_t *journal = announcer.journal;
+    journal_open(journal, &(journal_head_t){0});
+    health_limits_t limits = {START, START, 50};
+    for (bool is_listed = true; *story; story++) {
+        if (!act(*story, &limits, &is_listed))
+            continue;
+        poll_burp();
+        (void)!news_of_listing(journal, record, is_listed);
+        (void)!news_of_backups(journal, record, false);
+        (void)!news_of_health(journal, record, &limits);
+        journal_note_list(journal, SECONDS(60), now);
+    }
+    events_t told = {0};
+    const events_t *recent = journal_recent(journal, &(int64_t){0});
+    for (size_t i = 0; i < recent->count; i++)
+        if (recent->items[i]->type == type)
+            events_add(&told, recent->items[i]);
+    announcer_stop(&announcer);
+    return told;
+}
+
+static size_t count_with_id(const events_t *events, const event_t *event)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < events->count; i++)
+        count += memcmp(events->items[i]->id, event->id, sizeof event->id) == 0;
+    return count;
+}
+
+static void test_worker_that_looks_less_or_starts_later_gives_the_same_id(void **state)
+{
+    static const struct {
+        event_type_t type;
+        const char *watchful, *other;
+    } stories[] = {
+        {EVENT_HEALTH_CHANGED, ".f.b.b.", "f.bb."},
+        {EVENT_HEALTH_CHANGED, ".s.s.", ".ss."},
+        {EVENT_HEALTH_CHANGED, ".b.s.", ".bs."},
+        {EVENT_HEALTH_CHANGED, ".s.s.b.b.", "s.sbb."},
+        {EVENT_HEALTH_CHANGED, ".f.b.b.f.", "fbb.f."},
+        {EVENT_HEALTH_CHANGED, ".w.f.", "w.f."},
+        {EVENT_HEALTH_CHANGED, ".f.c.", "f.c."},
+        {EVENT_CLIENT_REMOVED, "-.+.-.", ".-."},
+    };
+    for (size_t i = 0; i < COUNT_OF(stories); i++) {
+        events_t all = told_of(stories[i].type, stories[i].watchful);
+        events_t some = told_of(stories[i].type, stories[i].other);
+        assert_int_equal(some.count, 1);
+        if (count_with_id(&all, some.items[0]) != 1)
+            fail_msg("%s and %s differ", stories[i].watchful, stories[i].other);
+        events_clear(&all);
+        events_clear(&some);
+    }
+}
+
+static void test_same_change_has_another_id_each_time(void **state)
+{
+    static const struct {
+        event_type_t type;
+        const char *story;
+        size_t count;
+    } stories[] = {
+        {EVENT_HEALTH_CHANGED, ".f.bb.f.b.f.bb.", 6},
+        {EVENT_HEALTH_CHANGED, ".w.g.w.c.w.c.f.g.c.g.", 10},
+        {EVENT_CLIENT_REMOVED, ".-.+.-.+.-.", 3},
+        {EVENT_CLIENT_ADDED, "-.+.-.+.-.+.", 3},
+    };
+    for (size_t i = 0; i < COUNT_OF(stories); i++) {
+        events_t told = told_of(stories[i].type, stories[i].story);
+        assert_int_equal(told.count, stories[i].count);
+        for (size_t j = 0; j < told.count; j++)
+            assert_int_equal(count_with_id(&told, told.items[j]), 1);
+        events_clear(&told);
+    }
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -388,6 +488,8 @@ int main(void)
         TEST(test_backup_made_while_the_worker_is_stopped_is_compared_even_with_keep_1),
         TEST(test_earlier_backup_that_was_unreadable_is_read_again),
         TEST(test_long_log_keeps_its_start_and_its_end),
+        TEST(test_worker_that_looks_less_or_starts_later_gives_the_same_id),
+        TEST(test_same_change_has_another_id_each_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

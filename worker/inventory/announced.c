@@ -38,9 +38,11 @@ char *announced_encode(const announced_t *announced)
     printout_t text;
     FILE *out = printout_open(&text);
     fprintf(out, "{\"state\":\"%s\",\"severity\":\"%s\"", announced->state, announced->severity);
-    json_write_figure(out, "verdicts", announced->verdicts);
+    json_write_figure(out, "unjudged", announced->unjudged);
+    json_write_figure(out, "respites", announced->respites);
     json_write_figure(out, "listed", announced->is_listed);
-    json_write_figure(out, "moves", announced->moves);
+    json_write_figure(out, "moved_on", announced->moved_on);
+    json_write_figure(out, "removals", announced->removals);
     json_write_figure(out, "news_from", announced->news_from);
     json_write_figure(out, "resumes", announced->resumes);
     json_write_figure(out, "failed", announced->has_failed);
@@ -66,14 +68,16 @@ announced_t announced_decode(bytes_t text)
     json_t *json = json_parse(text);
     announced_t announced = {
         .is_listed = json_integer(json, "listed"),
-        .moves = json_integer(json, "moves"),
+        .moved_on = json_integer(json, "moved_on"),
+        .removals = json_integer(json, "removals"),
         .news_from = json_integer(json, "news_from"),
         .newest = take_key(&(const char *){json_text(json, "newest")}),
         .attempt = take_key(&(const char *){json_text(json, "attempt")}),
         .resumes = json_integer(json, "resumes"),
         .has_failed = json_integer(json, "failed"),
         .failures = json_integer(json, "failures"),
-        .verdicts = json_integer(json, "verdicts"),
+        .unjudged = json_integer(json, "unjudged"),
+        .respites = json_integer(json, "respites"),
     };
     snprintf(announced.state, sizeof announced.state, "%s", json_text(json, "state"));
     snprintf(announced.severity, sizeof announced.severity, "%s", json_text(json, "severity"));

@@ -9,7 +9,8 @@ enum { VERDICT_WORD_SIZE = 16 };
 /* All zeroes is a client that has never been listed. */
 typedef struct {
     bool is_listed;
-    int64_t moves; /* how often it has been added or removed */
+    int64_t moved_on; /* the day on which it was last added or removed, counted from 1970, or 0 */
+    int64_t removals; /* on that day */
 
     /* Until its backups have first been read, the time after which one must have ended to be news.
      * Then 0. */
@@ -24,7 +25,9 @@ typedef struct {
     int64_t failures; /* of all its attempts */
 
     char state[VERDICT_WORD_SIZE], severity[VERDICT_WORD_SIZE]; /* empty before the first verdict */
-    int64_t verdicts;                                           /* since `newest` finished */
+    int64_t unjudged; /* the backups that have finished since it was last judged */
+    int64_t
+        respites; /* the new verdicts since `newest` finished that were no worse than the last */
 } announced_t;
 
 void announced_clear(announced_t *announced);

@@ -312,20 +312,15 @@ static char *doubt_about(const client_record_t *record, const past_backup_t *lat
 
 void client_record_conclude(client_record_t *record)
 {
-    const past_backup_t *latest = history_latest(&record->history);
     const attempts_t *attempts = &record->attempts;
-    free(record->evidence.doubt);
-    free(record->evidence.failure);
+    evidence_t *evidence = &record->evidence;
+    free(evidence->doubt);
+    free(evidence->failure);
     record->has_evidence = true;
-    record->evidence = (evidence_t){
-        .listed = !record->listing_error,
-        .latest = record->history.latest,
-        .ended = latest ? backup_ended(latest) : 0,
-        .figures = backup_has_figures(latest) ? latest->figures : NO_FIGURES,
-        .usual = history_usual(&record->history),
-        .running = attempts->unfinished.number != 0,
-        .failure =
-            attempts_have_failed(attempts) ? must_format("%s", attempts->failure.cause) : NULL,
-        .doubt = doubt_about(record, latest),
-    };
+    *evidence = evidence_of(&record->history);
+    evidence->listed = !record->listing_error;
+    evidence->running = attempts->unfinished.number != 0;
+    evidence->doubt = doubt_about(record, history_latest(&record->history));
+    if (attempts_have_failed(attempts))
+        evidence->failure = must_format("%s", attempts->failure.cause);
 }

@@ -242,7 +242,7 @@ static void on_opened(void *arg, records_t *stored, nanos_t now)
     if (!inventory->is_loaded || disk_is_writable(inventory->disk))
         journal_open(inventory->announcer.journal, &stored->head);
     RECORDS_FOREACH(record, inventory) {
-        if (record->announced.is_listed || record->announced.moves)
+        if (record->announced.is_listed || record->announced.moved_on)
             announcer_save(&inventory->announcer, record);
         for (size_t i = 0; i < record->history.count; i++)
             if (record->history.backups[i].state == FIGURES_STORED)
@@ -252,7 +252,7 @@ static void on_opened(void *arg, records_t *stored, nanos_t now)
     for (size_t i = 0; i < stored->count; i++) {
         client_record_t *old = stored->items[i], *record = find_or_add(inventory, old->name, now);
         client_record_merge(record, old, disk_changes(inventory->disk));
-        bool has_spoken = old->announced.is_listed || old->announced.moves;
+        bool has_spoken = old->announced.is_listed || old->announced.moved_on;
         if (has_spoken && stored->head.began && !inventory->is_loaded) {
             record->announced = old->announced;
             old->announced = (announced_t){0};

@@ -15,7 +15,7 @@ bool news_of_listing(journal_t *journal, client_record_t *record, bool is_listed
     const journal_head_t *head = journal_head(journal);
     int64_t now = time(NULL);
     /* A new client may have made a backup before any child saw it, or may bring a long history. */
-    if (is_listed && !announced->moves)
+    if (is_listed && !announced->moved_on)
         announced->news_from = head->began ? MAX(head->began, head->complete_until - DAY) : now;
     announced->is_listed = is_listed;
     if (!head->began)
@@ -23,7 +23,10 @@ bool news_of_listing(journal_t *journal, client_record_t *record, bool is_listed
     event_t event = {.type = is_listed ? EVENT_CLIENT_ADDED : EVENT_CLIENT_REMOVED,
                      .time = now,
                      .burp_client = record->name};
-    journal_add(journal, event, now / DAY << 32 | announced->moves++);
+    announced->removals = announced->moved_on == now / DAY ? announced->removals : 0;
+    announced->moved_on = now / DAY;
+    journal_add(journal, event, announced->moved_on << 32 | announced->removals);
+    announced->removals += !is_listed;
     return true;
 }
 
@@ -134,7 +137,8 @@ static void tell_success(pass_t *pass, const past_backup_t *backup)
     event_text_t text;
     tell(pass, news_of_backup(&text, pass->record, backup), 0);
     announced->newest = backup->key;
-    announced->verdicts = 0;
+    announced->unjudged++;
+    announced->respites = 0;
 }
 
 /* Only a backup that succeeds uses up a number. So if burp has gone on from `last` to `next`, the
@@ -250,6 +254,51 @@ bool news_of_backups(journal_t *journal, client_record_t *record, bool believes_
     return pass.has_changed;
 }
 
+/* The backup that has brought this verdict. If several have finished since the last one, another
+ * worker may have judged each of them in turn. */
+static backup_key_t cause_of(const verdict_t *verdict, const client_record_t *record,
+                             const health_limits_t *limits)
+{
+    backup_key_t cause = record->announced.newest;
+    history_t then = record->history;
+    for (int64_t left = record->announced.unjudged;
+         left > 1 && then.count > 1 && backup_key_equal(then.latest, cause); left--) {
+        then.latest = then.backups[--then.count - 1].key;
+        evidence_t evidence = evidence_of(&then);
+        if (strcmp(verdict_of(&evidence, limits, evidence.ended).state, verdict->state) == 0)
+            cause = then.latest;
+    }
+    return cause;
+}
+
+/* Between two backups this usually only rises, so a verdict can't come twice without a respite. */
+static int gravity_of(const char *state, const char *severity)
+{
+    return 3 * (strcmp(state, "failed") == 0) + 2 * (strcmp(severity, "critical") == 0) +
+           (strcmp(severity, "warning") == 0);
+}
+
+static void tell_verdict(journal_t *journal, client_record_t *record, const verdict_t *verdict,
+                         backup_key_t cause, int64_t now)
+{
+    announced_t *announced = &record->announced;
+    const char *quote = *announced->state ? "\"" : "";
+    char *details =
+        must_format(",\"state\":\"%s\",\"severity\":\"%s\",\"previous\":%s%s%s", verdict->state,
+                    verdict->severity, quote, *quote ? announced->state : "null", quote);
+    event_t event = {.type = EVENT_HEALTH_CHANGED,
+                     .time = now,
+                     .burp_client = record->name,
+                     .note = bytes_of(verdict->note.text),
+                     .details = bytes_of(details)};
+    announced->respites += *announced->state && !announced->unjudged &&
+                           gravity_of(verdict->state, verdict->severity) <=
+                               gravity_of(announced->state, announced->severity);
+    uint64_t after = (uint64_t)cause.timestamp << 16 ^ cause.number;
+    journal_add(journal, event, (int64_t)(after << 16) + announced->respites % 0x10000);
+    free(details);
+}
+
 bool news_of_health(journal_t *journal, client_record_t *record, const health_limits_t *limits)
 {
     announced_t *announced = &record->announced;
@@ -257,26 +306,16 @@ bool news_of_health(journal_t *journal, client_record_t *record, const health_li
     evidence.running = false; /* backup_started has said that */
     int64_t now = time(NULL);
     verdict_t verdict = verdict_of(&evidence, limits, now);
-    if (strcmp(verdict.state, announced->state) == 0 &&
-        strcmp(verdict.severity, announced->severity) == 0)
+    bool is_new = strcmp(verdict.state, announced->state) != 0 ||
+                  strcmp(verdict.severity, announced->severity) != 0;
+    if (!is_new && !announced->unjudged)
         return false;
 
     /* A first verdict is news only if it finds fault with a client that has just been added. */
-    if (*announced->state || (announced->moves && strcmp(verdict.severity, "ok") != 0)) {
-        const char *quote = *announced->state ? "\"" : "";
-        char *details =
-            must_format(",\"state\":\"%s\",\"severity\":\"%s\",\"previous\":%s%s%s", verdict.state,
-                        verdict.severity, quote, *quote ? announced->state : "null", quote);
-        event_t event = {.type = EVENT_HEALTH_CHANGED,
-                         .time = now,
-                         .burp_client = record->name,
-                         .note = bytes_of(verdict.note.text),
-                         .details = bytes_of(details)};
-        uint64_t after = (uint64_t)announced->newest.timestamp << 16 ^ announced->newest.number;
-        journal_add(journal, event, (int64_t)(after << 16) + announced->verdicts++ % 0x10000);
-        free(details);
-    }
+    if (*announced->state ? is_new : announced->moved_on && strcmp(verdict.severity, "ok") != 0)
+        tell_verdict(journal, record, &verdict, cause_of(&verdict, record, limits), now);
     snprintf(announced->state, sizeof announced->state, "%s", verdict.state);
     snprintf(announced->severity, sizeof announced->severity, "%s", verdict.severity);
+    announced->unjudged = 0;
     return true;
 }

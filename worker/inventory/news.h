@@ -1,5 +1,8 @@
 /* Turns the difference between a client's record and what has been said of it into events.
  *
+ * Another worker must give an event the same id, though it has looked at other moments or has
+ * started later. So an id rests on what burp shows, and on as little as possible that is counted.
+ *
  * Each function returns whether record->announced has changed, which must then be stored. */
 #pragma once
 

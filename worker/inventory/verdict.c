@@ -10,6 +10,18 @@ enum {
     TINY_BYTES = 10 << 20,
 };
 
+evidence_t evidence_of(const history_t *history)
+{
+    const past_backup_t *latest = history_latest(history);
+    return (evidence_t){
+        .listed = true,
+        .latest = history->latest,
+        .ended = latest ? backup_ended(latest) : 0,
+        .figures = backup_has_figures(latest) ? latest->figures : NO_FIGURES,
+        .usual = history_usual(history),
+    };
+}
+
 /* What can be wrong with the latest backup. Where several apply, the first is its state. */
 typedef enum { NEVER_MADE, UNKNOWN, EMPTY, SHRUNK, OLD, GOOD } finding_t;
 

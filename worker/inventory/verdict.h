@@ -18,6 +18,9 @@ typedef struct {
     char *doubt;   /* why its backups or their figures are not known, or NULL */
 } evidence_t;
 
+/* What the finished backups alone show. */
+evidence_t evidence_of(const history_t *history);
+
 typedef struct {
     const char *state;
     const char *severity;
