@@ -36,6 +36,12 @@ def wait_for_burp(machine):
     wait_for_success(machine, f"grep ':{4971:X} 00000000:0000 0A' /proc/net/tcp")
 
 
+def back_up(machine):
+    """The server finishes a backup after the client has gone."""
+    machine.run("burp -a b")
+    wait_for_success(machine, "test -e /var/spool/burp/web1/current/log.gz")
+
+
 class Site:
     """The machines that a page's prompts name."""
 
@@ -54,7 +60,7 @@ class Site:
                 openssl(NEW_DH, "-out", machine / "etc/burp/dhfile.pem")  # or burp seeks primes
                 machine.run(BURP_SERVER)
                 wait_for_burp(machine)
-                machine.run("burp -a b")
+                back_up(machine)
             if name != "paris" and "paris" in self._machines:
                 machine.run(f"echo {self['paris'].address} paris.example.org >>/etc/hosts")
         return self._machines[name]
