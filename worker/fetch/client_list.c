@@ -323,14 +323,9 @@ static void catch_up(client_list_t *list, child_t *child, nanos_t now)
         child_expire(child, now);
 }
 
-static nanos_t last_turnover(const client_list_t *list)
-{
-    return MAX(list->turnover.gained_at, list->turnover.lost_at);
-}
-
 static void doubt_until_rested(client_list_t *list, child_t *child, nanos_t now)
 {
-    VIEW(list, child)->doubted_until = last_turnover(list);
+    VIEW(list, child)->doubted_until = turnover_last(&list->turnover);
     catch_up(list, child, now);
 }
 
@@ -429,7 +424,7 @@ bool client_list_accept(client_list_t *list, child_t *child, blob_t *reply, nano
     bool current = !(was_quiet && list->running) || notice_backups(list, now);
     view_t *view = VIEW(list, child);
     if (list->pace.is_large) /* it has shown that it knows of those changes */
-        view->scanned_at = MAX(view->scanned_at, last_turnover(list));
+        view->scanned_at = MAX(view->scanned_at, turnover_last(&list->turnover));
     view->proven_at = now;
     list->source = list->primary;
     list->source_view = *view;

@@ -75,9 +75,14 @@ void turnover_add(turnover_t *turnover, const difference_t *difference, nanos_t 
     }
 }
 
+nanos_t turnover_last(const turnover_t *turnover)
+{
+    return MAX(turnover->gained_at, turnover->lost_at);
+}
+
 void turnover_forget(turnover_t *turnover, nanos_t moment)
 {
-    if (MAX(turnover->gained_at, turnover->lost_at) < moment)
+    if (turnover_last(turnover) < moment)
         zhashx_purge(turnover->moves);
 }
 

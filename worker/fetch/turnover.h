@@ -25,6 +25,9 @@ turnover_t turnover_new(void);
 void turnover_destroy(turnover_t *turnover);
 void turnover_add(turnover_t *turnover, const difference_t *difference, nanos_t now);
 
+/* When any client last came or left. */
+nanos_t turnover_last(const turnover_t *turnover);
+
 /* Forgets which clients have moved, if none has since that moment. */
 void turnover_forget(turnover_t *turnover, nanos_t moment);
 
