@@ -198,6 +198,17 @@ def test_client_that_one_child_has_shown_is_known_to_the_methods(lab, running, s
         assert "newcomer" in finished_backups(client.set(max_age=0).query("c:").json())
 
 
+def test_client_is_refused_only_by_a_list_that_is_newer_than_the_request(lab, stack):
+    broker = stack.broker(pool=2, **lab.worker_settings).wait_ready()
+    broker.wait_for_metrics(inventory_unread=0)
+    with Client(broker.admin, max_age=60) as client:
+        assert client.drain(client.submit_stream("health", "seed")).status == "ok"
+        before = broker.metrics()["burp_queries"]
+        for _ in range(10):
+            assert client.drain(client.submit_stream("health", "nobody")).status == "not_found"
+    assert broker.metrics()["burp_queries"] >= before + 5  # a poll may stand in for some
+
+
 @pytest.mark.parametrize(
     "lab",
     [{"restore_client": None, "max_status_children": 1 + 2}],
