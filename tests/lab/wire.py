@@ -91,7 +91,8 @@ class Peer:
         while message := self.poll(deadline - time.monotonic()):
             if type_ in (None, message["type"]):
                 return message
-        raise TimeoutError(f"the broker sent no {type_ or 'message'}")
+        fate = ", and has closed the connection" if self.is_cut_off(0) else ""
+        raise TimeoutError(f"the broker sent no {type_ or 'message'}{fate}")
 
     def ask(self, type_: str, payload: bytes = b"", **fields: object) -> Message:
         self.send(type_, payload, **fields)
@@ -144,4 +145,18 @@ def crowd(credentials: Path, count: int, queue: int = 0) -> Iterator[list[Peer]]
         for _ in range(count):
             peers.append(exits.enter_context(Peer(credentials, queue)))
             peers[-1].send("hello", version=1, role="client")
+        yield peers
+
+
+@contextlib.contextmanager
+def welcomed_crowd(credentials: Path, count: int, queue: int = 0) -> Iterator[list[Peer]]:
+    """They come a hundred at a time, so that no handshake runs out of time on a busy machine."""
+    with contextlib.ExitStack() as exits:
+        peers: list[Peer] = []
+        while len(peers) < count:
+            for peer in exits.enter_context(
+                crowd(credentials, min(count - len(peers), 100), queue)
+            ):
+                peer.receive("welcome")
+                peers.append(peer)
         yield peers

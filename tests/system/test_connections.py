@@ -19,8 +19,8 @@ def open_files(broker):
 def wait_until_nobody_is_connected(broker):
     wait_for("the sockets to close", lambda: open_files(broker) < 50)
     with Peer(broker.admin) as peer:
-        status = peer.greet().ask("status", id=1)["payload"]
-    assert status.count(b'"role"') == 1
+        peer.greet()
+        wait_for("the rest", lambda: peer.ask("status", id=1)["payload"].count(b'"role"') == 1)
 
 
 def test_each_of_2000_simultaneous_connections_is_welcomed_or_told_busy(stack):

@@ -21,7 +21,7 @@ from lab.library import Client
 from lab.scenes import hold_request, submit
 from lab.scripted_burp import large_reply, standard_reply
 from lab.stack import Stack
-from lab.wire import Peer, crowd
+from lab.wire import Peer, welcomed_crowd
 
 WIDE = "c:wide:b:1:p:/srv/d00000"  # 16 MB
 LOG, BROWSE = "c:web:b:1:l:backup", "c:other:b:1:p:/"
@@ -99,9 +99,11 @@ def test_two_thousand_callers_that_do_not_read_cost_little_and_delay_nobody(stac
     worker = broker.worker_pid()
     before = {pid: megabytes(pid, "VmHWM") for pid in (broker.pid, worker)}
 
-    with Flow(broker.admin, SMALL, depth=1) as other, crowd(broker.admin, 2000, queue=1) as peers:
+    with (
+        Flow(broker.admin, SMALL, depth=1) as other,
+        welcomed_crowd(broker.admin, 2000, queue=1) as peers,
+    ):
         for peer in peers:
-            peer.receive("welcome")
             peer.send("query", id=1, query=b"c:large", max_age_ms=60_000, timeout_ms=120_000)
         assert all(peer.socket.poll(60_000) for peer in peers)
         other.advance()
@@ -119,9 +121,8 @@ def test_stalled_callers_hold_one_small_reply_each_once_max_held_is_full(stack, 
     kinds = ["", ":b:1", ":b:1:l:backup", ":b:1:p:/"]
     queries = [[f"c:x{n}-{m}{kind}" for m in range(3) for kind in kinds] for n in range(10)]
     scripted.inflate(200, *(query for own in queries for query in own))
-    with crowd(broker.wait_ready().admin, len(queries)) as peers:
+    with welcomed_crowd(broker.wait_ready().admin, len(queries)) as peers:
         for peer, own in zip(peers, queries):
-            peer.receive("welcome")
             for id_, query in enumerate(own, 1):
                 peer.send("query", id=id_, query=query.encode())
             peer.sync()

@@ -3,7 +3,7 @@
 import contextlib
 
 import pytest
-from lab.wire import crowd
+from lab.wire import welcomed_crowd
 
 CONNECTIONS, EACH = 20, 50
 FOLLOW = {"method": "events", "window": 100_000}
@@ -12,9 +12,8 @@ FOLLOW = {"method": "events", "window": 100_000}
 @contextlib.contextmanager
 def followers(broker):
     """Each stream has had its first bookmark."""
-    with crowd(broker.admin, CONNECTIONS) as peers:
+    with welcomed_crowd(broker.admin, CONNECTIONS) as peers:
         for peer in peers:
-            peer.receive("welcome")
             for id_ in range(1, EACH + 1):
                 peer.send("call", b'{"follow":true}', id=id_, **FOLLOW)
         for peer in peers:

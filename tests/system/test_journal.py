@@ -227,7 +227,7 @@ def test_another_worker_repeats_events_only_under_the_same_ids(lab, site, stack)
     follower = site.follow("seed")
     wait_for("both to have watched", lambda: site.read()[-1]["watched_until"] > began + 2)
     interrupt(lab, "seed")
-    follower.wait(FAILED)
+    follower.wait("health_changed", state="failed")
     lab.backup("seed")
     cursor = follower.wait("health_changed", state="good")["cursor"]
     first.kill()
