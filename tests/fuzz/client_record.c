@@ -44,6 +44,8 @@ static void fuzz(bytes_t input)
             continue;
         announce(&announcer, record);
         client_record_conclude(record);
+        (void)!news_of_health(announcer.journal, record,
+                              &(health_limits_t){INT32_MAX, INT32_MAX, 50});
         verdict_t verdict =
             verdict_of(&record->evidence, &(health_limits_t){1000, 2000, 50}, 1700000000);
         CHECK(strcmp(verdict.severity, "ok") != 0 || record->evidence.figures.files > 0);

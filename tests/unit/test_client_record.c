@@ -368,21 +368,28 @@ static void test_long_log_keeps_its_start_and_its_end(void **state)
     blob_release(&log);
 }
 
-/* Does what a letter of a story says, and returns whether a worker then looks. */
-static bool act(char letter, health_limits_t *limits, bool *is_listed)
+/* Does what a letter of a story stands for. */
+static void act(char letter, health_limits_t *limits, bool *is_listed)
 {
-    if (letter == 'b' || letter == 's') /* a backup as usual, or a shrunk one */
+    switch (letter) {
+    case 'b': /* a backup as usual */
+    case 's': /* a shrunk one */
         back_up(letter == 'b' ? 88 : 1);
-    if (letter == 'f')
+        break;
+    case 'f':
         fail_attempt(QUOTA);
-    if (letter == 'w' || letter == 'c' || letter == 'g') /* too old to be good, or good again */
+        break;
+    case 'g': /* the backups' age is good */
+    case 'w': /* it deserves a warning */
+    case 'c': /* it is critical */
         *limits = (health_limits_t){letter == 'g' ? START : WARN, letter == 'c' ? CRIT : START, 50};
-    if (letter == '+' || letter == '-')
+        break;
+    default:
         *is_listed = letter == '+';
-    return letter == '.';
+    }
 }
 
-/* The events of that type which a new worker tells. It looks at each dot, the first time too. */
+/* The events of that type which a new worker tells. It looks at each dot of the story. */
 static events_t told_of(event_type_t type, const char *story)
 {
     tear_down(NULL);
@@ -394,8 +401,10 @@ static events_t told_of(event_type_t type, const char *story)
     journal_open(journal, &(journal_head_t){0});
     health_limits_t limits = {START, START, 50};
     for (bool is_listed = true; *story; story++) {
-        if (!act(*story, &limits, &is_listed))
+        if (*story != '.') {
+            act(*story, &limits, &is_listed);
             continue;
+        }
         poll_burp();
         (void)!news_of_listing(journal, record, is_listed);
         (void)!news_of_backups(journal, record, false);
