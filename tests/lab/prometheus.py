@@ -74,6 +74,9 @@ class Prometheus:
             "global": {"scrape_interval": "200ms", "evaluation_interval": "200ms"},
             "rule_files": [str(RULES)],
             "scrape_configs": [job],
+            # A race at its first sample can make it close the current two hours. Without this,
+            # it then drops every sample as too old.
+            "storage": {"tsdb": {"out_of_order_time_window": "1d"}},
         }
         (self.dir / "prometheus.yml").write_text(json.dumps(config))
 
