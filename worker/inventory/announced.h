@@ -26,8 +26,7 @@ typedef struct {
 
     char state[VERDICT_WORD_SIZE], severity[VERDICT_WORD_SIZE]; /* empty before the first verdict */
     int64_t unjudged; /* the backups that have finished since it was last judged */
-    int64_t
-        respites; /* the new verdicts since `newest` finished that were no worse than the last */
+    int64_t respites; /* new verdicts, since `newest` finished, no worse than the one before */
 } announced_t;
 
 void announced_clear(announced_t *announced);
